@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from runjax.cli import interrupts
 from runjax.cli.errors import UsageError
 from runjax.text import expand_home, replace_text
 
@@ -39,7 +41,11 @@ def run(options: argparse.Namespace) -> int:
     if output:
         _require_writable(output)
     try:
-        record = read_record(options.show) if options.show else _measure(options.budget)
+        if options.show:
+            record = read_record(options.show)
+        else:
+            with interrupts.remembered() as stop_if_interrupted:
+                record = _measure(options.budget, stop_if_interrupted)
     except RecordError as error:
         raise UsageError(error) from error
     try:
@@ -63,7 +69,7 @@ def _require_writable(path: Path) -> None:
         raise UsageError(f"{path}: cannot be written; check that its folder exists and is yours")
 
 
-def _measure(budget: float) -> Record:
+def _measure(budget: float, stop_if_interrupted: Callable[[], None]) -> Record:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -79,10 +85,9 @@ def _measure(budget: float) -> Record:
         console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
     ) as progress:
         task = progress.add_task("", total=len(cases))
-        return bench.run(
-            cases,
-            rounds.Budget(budget, longest=max(budget, 10)),
-            lambda done, name: progress.update(
-                task, completed=done, description=f"{name:<10}", refresh=True
-            ),
-        )
+
+        def announce(done: int, name: str) -> None:
+            stop_if_interrupted()
+            progress.update(task, completed=done, description=f"{name:<10}", refresh=True)
+
+        return bench.run(cases, rounds.Budget(budget, longest=max(budget, 10)), announce)

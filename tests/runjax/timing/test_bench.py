@@ -1,11 +1,13 @@
 """The standard experiments, the record, and ``runjax bench``."""
 
 import codecs
+import gc
 import getpass
 import json
 import os
 import random
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -305,6 +307,34 @@ def test_an_interrupted_run_keeps_the_old_record(monkeypatch, tmp_path):
     monkeypatch.setattr(bench, "run", interrupt)
     assert main(["bench", "--output", str(path)]) == 130
     assert path.read_text() == "old"
+
+
+def press_during_garbage_collection():
+    """Python cannot raise an exception out of such a callback, and JAX has one."""
+    gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        gc.collect(0)
+    finally:
+        gc.callbacks.pop()
+    return [bench.Case("dispatch", 1, lambda _: pytest.fail("an experiment ran after Ctrl+C"))]
+
+
+def press_during_an_import():
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt as error:
+        raise ImportError("initialization failed") from error
+
+
+@pytest.mark.parametrize("prepare", [press_during_garbage_collection, press_during_an_import])
+def test_ctrl_c_stops_the_run_even_where_its_exception_is_lost(prepare, monkeypatch, capsys):
+    monkeypatch.setattr(bench, "prepare", prepare)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert main(["bench"]) == 130
+    finally:
+        assert signal.signal(signal.SIGINT, inherited) is signal.default_int_handler
+    assert capsys.readouterr() == ("", "")
 
 
 def test_a_broken_jax_is_one_line_and_not_a_traceback(tmp_path):
