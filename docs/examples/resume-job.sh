@@ -4,21 +4,31 @@
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task=1
 #SBATCH --mem=CLUSTER_CPU_MEMORY
-#SBATCH --signal=USR1@180
+#SBATCH --signal=B:USR1@180
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
 set -e
+
+# On Slurm's signal, create a stop file. Its name is new for each task and each restart.
+stop_file="stop-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}"
+trap 'touch "$stop_file"' USR1
+trap 'rm -f "$stop_file"' EXIT
 
 CLUSTER_MODULES_LINE
 CLUSTER_ACTIVATE_LINE
 CLUSTER_EXPORT_LINE
 
 # Options after the script's name go to resume.py. Each task of an array has its own seed.
-status=0
-srun --export=ALL CLUSTER_PYTHON resume.py --seed "${SLURM_ARRAY_TASK_ID:-0}" "$@" || status=$?
+srun --export=ALL CLUSTER_PYTHON resume.py \
+    --stop-file "$stop_file" --seed "${SLURM_ARRAY_TASK_ID:-0}" "$@" &
 
-if [ "$status" != 75 ]; then  # 75 means that it was warned, and has saved
+# The trap can run only while the shell waits, and it interrupts the wait. So wait again.
+while kill -0 $! 2> /dev/null; do wait $! || true; done
+status=0
+wait $! || status=$?
+
+if [ "$status" != 75 ]; then  # 75 means that it stopped early, and has saved
     exit "$status"
 elif [ -n "$SLURM_ARRAY_TASK_ID" ]; then
     # In an array, SLURM_JOB_ID can stand for every task, so name this one.

@@ -4,20 +4,18 @@ import argparse
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-warned = threading.Event()
-if hasattr(signal, "SIGUSR1"):  # Windows has no such signal.
-    signal.signal(signal.SIGUSR1, lambda *_: warned.set())
-
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--steps", type=int, default=1000)
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--run", type=Path, default="run", help="a folder for this run")
+parser.add_argument("--stop-file", type=Path, help="save and stop once it exists")
 args = parser.parse_args()
 checkpoint = args.run / f"seed-{args.seed}.npz"
 
@@ -35,9 +33,23 @@ def save(step, x):
     unfinished.replace(checkpoint)  # The old checkpoint lasts until the new one is whole.
 
 
+def watch():
+    while not args.stop_file.exists():
+        time.sleep(1)  # Looking at every step would overload a shared file system.
+    warned.set()
+
+
+warned = threading.Event()
+if args.stop_file:
+    threading.Thread(target=watch, daemon=True).start()
+if hasattr(signal, "SIGUSR1"):  # Save on the signal too. Windows has none.
+    signal.signal(signal.SIGUSR1, lambda *_: warned.set())
+
 step, x = 0, jnp.ones(1000)
 if checkpoint.exists():
     with np.load(checkpoint) as saved:
+        if set(saved) != {"step", "x"}:
+            sys.exit(f"{checkpoint} is from another program. Use a new --run.")
         step, x = int(saved["step"]), jnp.asarray(saved["x"])
 print(f"Starting at step {step}.", flush=True)
 

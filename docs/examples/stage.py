@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 from pathlib import Path
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -52,6 +53,10 @@ def patches(image, size, patch):
     return squares.reshape(side * side, -1)
 
 
+def is_staged(path):
+    return is_zipfile(path) and "codebook.npy" in ZipFile(path).namelist()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -67,6 +72,8 @@ def main():
         parser.error("every number must be 1 or more")
     if args.size % args.patch:
         parser.error("--size must be a multiple of --patch")
+    if args.data.exists() and not is_staged(args.data):
+        sys.exit(f"{args.data} is not from stage.py. Give --data another name.")
 
     rng = np.random.default_rng(0)
     pairs = pictures(args.images) if args.images else digits()

@@ -4,11 +4,16 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=2
 #SBATCH --mem=CLUSTER_GPU_MEMORY
-#SBATCH --signal=USR1@180
+#SBATCH --signal=B:USR1@180
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
 set -e
+
+# On Slurm's signal, create a stop file. Its name is new for each task and each restart.
+stop_file="stop-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}"
+trap 'touch "$stop_file"' USR1
+trap 'rm -f "$stop_file"' EXIT
 
 module load CLUSTER_MODULES
 source ~/envs/dalle/bin/activate
@@ -19,11 +24,15 @@ export JAX_COMPILATION_CACHE_DIR=jax-cache  # a resumed job need not compile aga
 
 # Options after the script's name go to train.py.
 # On some clusters, the tasks get this script's variables only with --export=ALL.
-status=0
 srun --export=ALL --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=0 \
-    python train.py "$@" || status=$?
+    python train.py --stop-file "$stop_file" "$@" &
 
-if [ "$status" != 75 ]; then  # 75 means that it was warned, and has saved
+# The trap can run only while the shell waits, and it interrupts the wait. So wait again.
+while kill -0 $! 2> /dev/null; do wait $! || true; done
+status=0
+wait $! || status=$?
+
+if [ "$status" != 75 ]; then  # 75 means that it stopped early, and has saved
     exit "$status"
 elif [ -n "$SLURM_ARRAY_TASK_ID" ]; then
     # In an array, SLURM_JOB_ID can stand for every task, so name this one.

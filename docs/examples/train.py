@@ -15,6 +15,7 @@ import numpy as np
 import optax
 import orbax.checkpoint as ocp
 from dalle import Dalle, load_data
+from etils import epath
 from flax import nnx
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding
@@ -34,6 +35,7 @@ def parse_options():
     add("--rate", type=float, default=6e-3, help="the highest learning rate")
     add("--log-every", type=int, default=100, help="steps")
     add("--save-every", type=int, default=1000, help="steps")
+    add("--stop-file", type=Path, help="save and stop once it exists")
     add("--wandb", metavar="PROJECT", help="log to Weights & Biases too")
     args = parser.parse_args()
     for name, value in vars(args).items():
@@ -84,8 +86,14 @@ def batch_for(step, data, size, mesh):
 
 def open_run(folder, settings):
     """Open the checkpoints. Orbax counts one only once it is complete."""
-    options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
-    place = folder if folder.startswith("gs://") else Path(folder).resolve()
+    place = epath.Path(folder if folder.startswith("gs://") else Path(folder).resolve())
+    # Orbax deletes numbered folders as old checkpoints, so all of them must be ours.
+    started = (place / "metadata/_ROOT_METADATA").exists()
+    for path in place.glob("[0-9]*"):
+        ours = started and (path / "_CHECKPOINT_METADATA").exists()
+        if path.name.isdigit() and path.is_dir() and not ours:
+            sys.exit(f"{path} is not from train.py. Move it, or use a new --run.")
+    options = ocp.CheckpointManagerOptions(max_to_keep=2)
     run = ocp.CheckpointManager(place, options=options, metadata=settings)
     if (before := run.metadata().custom_metadata) != settings:
         sys.exit(f"{folder} has {before}, not {settings}. Use a new --run.")
@@ -94,7 +102,7 @@ def open_run(folder, settings):
 
 def main():
     warned = threading.Event()
-    if hasattr(signal, "SIGUSR1"):  # Windows has no such signal.
+    if hasattr(signal, "SIGUSR1"):  # Save on the signal too. Windows has none.
         signal.signal(signal.SIGUSR1, lambda *_: warned.set())
     args = parse_options()
     data, checksum = load_data(args.data)  # Fail now, before waiting for anyone.
@@ -127,8 +135,10 @@ def main():
     while step < args.steps and not stop:
         step += 1
         state, loss = update(state, *batch_for(step, data, args.batch, mesh))
-        if step % 10 == 0:  # The signal comes at different moments: agree on it.
+        if step % 10 == 0:  # One process looks, and all stop at the same step.
             loss.block_until_ready()
+            if first and args.stop_file and args.stop_file.exists():
+                warned.set()
             stop = process_allgather(warned.is_set()).any()
         if step % args.log_every == 0 or step == args.steps:
             loss = float(loss)  # This waits for the device, so read the clock after it.

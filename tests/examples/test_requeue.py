@@ -1,5 +1,6 @@
-"""The guides' job scripts requeue one task of an array, and the sweep's results do not change."""
+"""The guides' job scripts save and requeue when warned, although Python is behind a wrapper."""
 
+import re
 import runpy
 import signal
 import sys
@@ -25,19 +26,24 @@ builtins.print = paused
 """
 # In place of the training, which is too slow to run eight times.
 TRAIN = """
-import os, signal, sys
-warned = []
-signal.signal(signal.SIGUSR1, lambda *_: warned.append(True))
+import os, sys, time
+stop_file = sys.argv[sys.argv.index("--stop-file") + 1]
 print("Starting", flush=True)
-sys.exit(75 if warned else 0)
+while "--endless" in sys.argv and not os.path.exists(stop_file):
+    time.sleep(0.1)
+sys.exit(3 if "--crash" in sys.argv else 75 if os.path.exists(stop_file) else 0)
+"""
+# Some centres' python is such a script. It neither traps nor execs, so a signal would kill it.
+WRAPPER = """#!/bin/bash
+/project/course/env/bin/python "$@"
+exit $?
 """
 SWEEP = """
 job=$(PYTHONPATH=$PWD sbatch --parsable --array=0-7 --output=task-%a.out job.sh "$@")
 tasks() { squeue --noheader --array --jobs=$job --format=%K:%T | sort | xargs; }
 until grep -qs Starting task-6.out && grep -qs Starting task-7.out; do sleep 0.2; done
 until [ "$(tasks)" = "6:RUNNING 7:RUNNING" ]; do sleep 0.2; done
-scancel --signal=USR1 ${job}_7
-sleep 1
+for twice in 1 2; do scancel --batch --signal=USR1 ${job}_7; sleep 1.5; done
 touch go-7
 until tasks | grep -q 7:PENDING; do sleep 0.2; done
 tasks
@@ -48,24 +54,62 @@ while [ "$(tasks)" ]; do sleep 0.2; done
 grep -c Starting task-?.out | cut -d: -f2 | xargs
 squeue --noheader --array --jobs=$job --states=all --format=%T | sort -u
 """
+# With a limit of two minutes, Slurm's own warning is due at once. It comes within 30 seconds.
+NEAR_THE_LIMIT = """
+submit() { (cd $1; shift; sbatch --parsable --time=2 --output=log "$@"); }
+jobs=$(submit limit-resume job.sh --steps=1000000000),$(submit limit-train -N2 job.sh --endless)
+trap 'scancel ${jobs/,/ }' EXIT
+until [ -s limit-resume/log ] && [ -s limit-train/log ]; do sleep 0.2; done
+while squeue --noheader --jobs=$jobs --states=RUNNING,COMPLETING | grep -q .; do sleep 0.5; done
+squeue --noheader --jobs=$jobs --states=all --Format=State,RestartCnt
+"""
 
 
 @pytest.fixture
-def sweep(course_lab, sh):
+def prepare(course_lab):
+    """Make a folder with a guide's script as job.sh, in whose environment python is the wrapper."""
+
+    def make(name, script, programs):
+        folder = course_lab.home("login") / name
+        (folder / "bin").mkdir(parents=True)
+        text = fill((EXAMPLES / script).read_text(), profile_values(load_profile("course")))
+        text, count = re.subn(r"(?m)^source .*/activate$", "PATH=$PWD/bin:$PATH", text)
+        assert count == 1
+        for file, content in {"job.sh": text, "bin/python": WRAPPER, **programs}.items():
+            (folder / file).write_text(content)
+        (folder / "bin/python").chmod(0o755)
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def sweep(course_lab, sh, prepare):
     """Run a sweep in which the last task is signalled, and return its folder."""
 
     def run(script, programs, arguments=""):
-        folder = course_lab.home("login") / script.removesuffix(".sh")
-        folder.mkdir()
-        text = fill((EXAMPLES / script).read_text(), profile_values(load_profile("course")))
-        text = text.replace("~/envs/dalle", "/project/course/env")
-        for name, content in {"job.sh": text, "sitecustomize.py": PAUSE, **programs}.items():
-            (folder / name).write_text(content)
+        folder = prepare(Path(script).stem, script, {"sitecustomize.py": PAUSE, **programs})
         printed = sh(course_lab, f"cd {folder.name}; set -- {arguments}; {SWEEP}")
         assert printed.splitlines() == ["6:RUNNING 7:PENDING", "1 1 1 1 1 1 1 2", "COMPLETED"]
+        assert not list(folder.glob("stop-*"))
         return folder
 
     return run
+
+
+def test_slurms_own_warning_makes_both_scripts_save_and_requeue(course_lab, sh, prepare):
+    program = (EXAMPLES / "resume.py").read_text()
+    resume = prepare("limit-resume", "resume-job.sh", {"resume.py": program})
+    train = prepare("limit-train", "train-job.sh", {"train.py": TRAIN})
+    assert sh(course_lab, NEAR_THE_LIMIT).split() == ["PENDING", "1", "PENDING", "1"]
+    with np.load(resume / "run/seed-0.npz") as saved:
+        assert f"Saved step {saved['step']}." in (resume / "log").read_text()
+    assert (train / "log").read_text().count("Starting") == 2
+
+
+def test_a_job_ends_with_the_status_of_a_program_that_failed(course_lab, sh, prepare):
+    prepare("crash", "train-job.sh", {"train.py": TRAIN})
+    sh(course_lab, "cd crash; sbatch --wait job.sh --crash", status=3)
 
 
 def test_the_training_script_requeues_only_the_signalled_task(sweep):

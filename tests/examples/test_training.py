@@ -17,6 +17,8 @@ import orbax.checkpoint as ocp
 import pytest
 from PIL import Image
 
+from runjax_sphinx.cells.launch import launch
+
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 TINY = ["--steps=30", "--batch=8", "--width=32", "--layers=1", "--log-every=5"]
 COLOURS = {"red": (255, 0, 0), "blue": (0, 0, 255)}
@@ -30,6 +32,11 @@ sys.addaudithook(audit)
 import jax, train
 jax.config.update("jax_optimization_level", "O0")
 train.main()
+"""
+PRINTS_ITS_STATUS = """
+import jax, train
+jax.config.update("jax_optimization_level", "O0")
+print(train.main())
 """
 
 
@@ -95,23 +102,36 @@ def assert_same_ending(run, other):
     jax.tree.map(np.testing.assert_array_equal, ours, theirs)
 
 
-def test_a_signalled_run_saves_and_ends_like_one_left_alone(
-    train, left_alone, tmp_path, monkeypatch, capsys
+@pytest.mark.parametrize("warning", ["stop file", "signal"])
+def test_a_warned_run_saves_and_ends_like_one_left_alone(
+    train, left_alone, tmp_path, monkeypatch, capsys, warning
 ):
     module = sys.modules["train"]
     batch_for = module.batch_for
 
     def warn_at_step_13(step, *args):
-        if step == 13:
+        if step == 13 and warning == "stop file":
+            (tmp_path / "stop").touch()
+        elif step == 13:
             os.kill(os.getpid(), signal.SIGUSR1)
         return batch_for(step, *args)
 
     monkeypatch.setattr(module, "batch_for", warn_at_step_13)
-    assert train(tmp_path) == 75
+    assert train(tmp_path, "--stop-file", tmp_path / "stop") == 75
     assert "Stopped at step 20, and saved." in capsys.readouterr().out
     assert train(tmp_path) == 0
     assert "Resuming from step 20." in capsys.readouterr().out
     assert_same_ending(tmp_path, left_alone)
+
+
+def test_all_processes_stop_together_when_one_sees_the_stop_file(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(EXAMPLES), prepend=os.pathsep)
+    (tmp_path / "both.py").write_text(PRINTS_ITS_STATUS)
+    (tmp_path / "stop").touch()
+    options = f"--data={data}", f"--run={tmp_path}/run", f"--stop-file={tmp_path}/stop"
+    first, second = launch(tmp_path / "both.py", *TINY, *options, processes=2)
+    assert first.stdout.endswith("Stopped at step 10, and saved.\n75\n")
+    assert second.stdout.endswith("75\n")
 
 
 def test_a_run_killed_while_saving_ends_like_one_left_alone(
@@ -130,6 +150,32 @@ def test_a_run_killed_while_saving_ends_like_one_left_alone(
 def test_a_finished_run_is_left_as_it_is(train, left_alone, capsys):
     assert train(left_alone) == 0
     assert "loss" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["0/notes.txt"],
+        ["0/_CHECKPOINT_METADATA"],  # another program's checkpoint
+        ["metadata/_ROOT_METADATA", "0/notes.txt"],  # added after the run had started
+    ],
+)
+def test_train_refuses_a_folder_in_which_it_would_delete_something(train, tmp_path, files):
+    for name in files:
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("mine")
+    before = set(tmp_path.rglob("*"))
+    with pytest.raises(SystemExit, match=r"/0 is not from train\.py"):
+        train(tmp_path)
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_train_deletes_only_its_own_old_checkpoints(train, tmp_path):
+    others = {"plots", "2024-results", "best.orbax-checkpoint-tmp"}
+    for name in others:
+        (tmp_path / name).mkdir()
+    assert train(tmp_path, "--save-every=10") == 0
+    assert {path.name for path in tmp_path.iterdir()} == {*others, "metadata", "20", "30"}
 
 
 def test_it_draws_the_readers_own_images(script, data, left_alone, tmp_path):
@@ -187,9 +233,19 @@ def test_draw_refuses_what_it_cannot_draw(script, data, left_alone, caption, run
         ("more/b.txt", "blue".encode("utf-16"), "Save it as UTF-8"),
     ],
 )
-def test_stage_names_the_bad_file_and_keeps_the_old_data(script, tmp_path, name, content, message):
+def test_stage_names_the_bad_file_and_keeps_the_old_data(
+    script, data, tmp_path, name, content, message
+):
     (save_images(tmp_path) / name).write_bytes(content)
-    (tmp_path / "data.npz").write_text("old")
+    (tmp_path / "data.npz").write_bytes(data.read_bytes())
     with pytest.raises(SystemExit, match=message):
         script("stage", "--images", tmp_path, "--data", tmp_path / "data.npz")
-    assert (tmp_path / "data.npz").read_text() == "old"
+    assert (tmp_path / "data.npz").read_bytes() == data.read_bytes()
+
+
+def test_stage_keeps_a_data_file_that_it_did_not_make(script, tmp_path):
+    np.savez(tmp_path / "data.npz", measurements=[1, 2])
+    with pytest.raises(SystemExit, match=r"is not from stage\.py"):
+        script("stage", "--images", save_images(tmp_path), "--data", tmp_path / "data.npz")
+    with np.load(tmp_path / "data.npz") as kept:
+        assert list(kept) == ["measurements"]
