@@ -3,10 +3,17 @@
 import json
 from pathlib import Path
 
+
+def outcome(index, setting):
+    try:
+        frequency = float(setting)
+        result = json.loads(Path(f"runs/{index}/result.json").read_text())
+    except (ValueError, FileNotFoundError):
+        return "no result"
+    if result["frequency"] != frequency:  # frequencies.txt was edited after this run
+        return f"no result (the saved one is for {result['frequency']})"
+    return f"amplitude {result['amplitude']:.2f}"
+
+
 for index, setting in enumerate(Path("frequencies.txt").read_text().split()):
-    path = Path(f"runs/{index}/result.json")
-    if path.exists():
-        result = json.loads(path.read_text())
-        print(f"{index}: frequency {setting}, amplitude {result['amplitude']:.2f}")
-    else:
-        print(f"{index}: frequency {setting}, no result")
+    print(f"{index}: frequency {setting}, {outcome(index, setting)}")

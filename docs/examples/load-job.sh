@@ -15,9 +15,9 @@ CLUSTER_EXPORT_LINE
 each_node() { srun --export=ALL --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 "$@"; }
 
 # Copy the data to each node's own disk, and delete the copies at the end.
-data="${SLURM_TMPDIR:-/tmp}/data-$SLURM_JOB_ID"
-trap 'each_node rm -rf "$data"' EXIT
+data=$(mktemp --dry-run "${SLURM_TMPDIR:-/tmp}/data-XXXXXX")
 each_node mkdir --mode=700 "$data"
+trap 'each_node rm -rf "$data"' EXIT
 each_node cp ~/work/samples.zip "$data"
 
 unset http_proxy https_proxy  # a proxy keeps the processes apart

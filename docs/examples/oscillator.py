@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 import jax
@@ -30,9 +31,14 @@ if __name__ == "__main__":
     parser.add_argument("--index", type=int, required=True, help="counts from 0")
     index = parser.parse_args().index
 
+    path = Path(f"runs/{index}/result.json")
+    if path.exists() and not path.read_text().startswith('{"frequency"'):
+        sys.exit(f"{path} is from another program. Start this sweep in a new folder.")
+
     frequency = float(Path("frequencies.txt").read_text().split()[index])
     result = {"frequency": frequency, "amplitude": float(amplitude(frequency))}
 
-    folder = Path(f"runs/{index}")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "result.json").write_text(json.dumps(result))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(".unfinished")
+    unfinished.write_text(json.dumps(result))
+    unfinished.replace(path)  # A task that is killed must not leave half a result.

@@ -9,18 +9,33 @@ stop() {
     exit 1
 }
 
+# A relative link that leaves the folder would point elsewhere in the copy. Make it absolute.
+keep_target() {
+    local link=$real/$1 copy=$new/$1 target plain
+    target=$(realpath -m -- "$link")
+    [ "$(realpath -m -- "$copy")" != "${target/#"$real/"/"$new/"}" ] || return 0
+    # If the target is itself a link, keep pointing to that link.
+    plain=$(realpath -m --no-symlinks -- "${link%/*}/$(readlink -- "$link")")
+    [ ! "$plain" -ef "$link" ] || target=$plain
+    ln -sfT -- "$target" "$copy"
+}
+
 if [ -L "$old" ]; then
     [ "$old" -ef "$new" ] || stop "$1 is already a link to somewhere else."
     echo "$1 has already been moved."
     exit 0
 fi
-[[ $new/ != "$(realpath -- "$old")"/* ]] || stop "$2 is inside $1."
+real=$(realpath -- "$old")
+[[ $new/ != "$real"/* ]] || stop "$2 is inside $1."
 
 if [ -e "$old" ]; then
     [ -d "$old" ] || stop "$1 is not a folder."
     [ ! -e "$new" ] || stop "$2 exists already."
     mkdir --mode=700 "$new"  # caches can hold passwords, so keep others out
-    cp -RP --preserve=timestamps "$old/." "$new"
+    cp -RP --preserve=timestamps,links "$old/." "$new"
+    find "$old" -lname '*..*' -printf '%P\0' | while IFS= read -rd '' name; do
+        keep_target "$name"
+    done
     # This is reached only if everything was copied. Some tools make their cache read-only.
     find "$old" -type d ! -writable -exec chmod u+w {} +
     rm -rf "$old"

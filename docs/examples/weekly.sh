@@ -24,6 +24,9 @@ old=$(readlink "$link" || true)
 new=$(mktemp --directory "$link.copy-XXXXXX")
 cp -R _build/html/. "$new"
 chmod -R a+rX "$new"
-ln -sfn "$new" "$link.next"
-mv -T "$link.next" "$link"
-if [[ $old == "$link".copy-* ]]; then rm -rf "$old"; fi
+touch "$new/.made-by-weekly"
+ln -sT "$new" "$new.link"
+mv -T "$new.link" "$link"
+
+# 4. Delete the old site, but only if this script put it there.
+if [[ $old == "$link".copy-* && -e $old/.made-by-weekly ]]; then rm -rf "$old"; fi

@@ -35,6 +35,8 @@ def test_it_publishes_in_silence_and_a_failure_speaks_and_keeps_the_site(course_
     }
     course_lab.reset()
     sh(course_lab, "mkdir -p clone www/mine; touch www/mine/page")
+    # The reader's own files, with names that look like the script's.
+    sh(course_lab, "cd www; mkdir jax.copy-backup; ln -s $PWD/jax.copy-backup jax; touch jax.next")
     for name, text in files.items():
         sh(course_lab, f"printf %s {shlex.quote(text)} > {name}")
 
@@ -44,6 +46,7 @@ def test_it_publishes_in_silence_and_a_failure_speaks_and_keeps_the_site(course_
     for week in ("first", "second"):
         assert run(week) == ""
         assert sh(course_lab, "cat www/jax/build.json") == week
+    sh(course_lab, "rmdir www/jax.copy-backup; rm www/jax.next")  # These fail if either has gone.
     assert "the install went wrong" in run("break-install", status=1)
     assert "the build went wrong" in run("break-build", status=1)
     assert "No new site." in run("nothing", status=1)

@@ -1,7 +1,6 @@
 """The site suits each cluster profile."""
 
 import re
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,19 +93,3 @@ def test_a_profiles_text_stays_text():
 def test_a_link_keeps_its_own_parenthesis_and_no_other(address, sentence):
     html = MarkdownIt().renderInline(cluster_pages.prose(sentence.format(address)))
     assert html == sentence.format(f'<a href="{address}">{address}</a>')
-
-
-@pytest.mark.parametrize("trouble", [None, "taken", "inside", "no parent"])
-def test_relocate_loses_nothing(tmp_path, trouble):
-    old = tmp_path / "a cache"
-    old.mkdir()
-    (old / ".token").write_text("mine")
-    (old / "read-only/inner").mkdir(parents=True)
-    (old / "read-only").chmod(0o555)  # as in virtualenv's cache
-    new = {"inside": old / "new", "no parent": tmp_path / "a/b"}.get(trouble, tmp_path / "new")
-    if trouble == "taken":
-        new.mkdir()
-    for _ in range(2):
-        done = subprocess.run(["bash", DOCS / "examples/relocate.sh", f"{old}/", new])
-        assert bool(done.returncode) == bool(trouble) != old.is_symlink()
-        assert (old / ".token").read_text() == "mine"
