@@ -95,17 +95,14 @@ def _add_modules(cluster: Tree, plan: Plan) -> None:
     if software.jax_from == "module" and software.modules:
         kinds[software.modules[-1]] = "jax"
     for name, kind in kinds.items():
-        family, _, claimed = name.partition("/")
-        if family == "ipython-kernel":
+        if name.partition("/")[0] == "ipython-kernel":
             kind = "ipython-kernel"
         write(
             cluster / f"/opt/software/modules/{name}.lua",
             f"modules/{kind}.lua",
-            name=name,
             python=plan.python_modules[0],
             wheelhouse=software.wheelhouse,
             real=real,
-            differs=bool(claimed) and not f"{real}.".startswith(f"{claimed}."),
         )
 
 

@@ -55,9 +55,9 @@ def test_the_profile_gives_the_shape(lab, sh):
     assert sh(lab, "head -c 7 </dev/tcp/203.0.113.7/22", "laptop") == "SSH-2.0"
 
 
-def test_a_module_says_which_python_it_really_is(lab, sh):
-    printed = sh(lab, "module load Stages/2025 Python/3.4")
-    assert printed.endswith(f"Python/3.4 is really Python {platform.python_version()}.")
+def test_a_module_of_another_version_loads_in_silence_and_describes_the_real_python(lab, sh):
+    assert sh(lab, "module load Stages/2025 Python/3.4") == ""
+    assert f"Python {platform.python_version()}," in sh(lab, "module whatis Python/3.4")
 
 
 def test_reset_keeps_folders_that_lie_inside_others(lab, sh):
