@@ -28,6 +28,9 @@ PREFIX = (
 )
 """What launchers put before each line, and so into the middle of a wrapped message."""
 
+NO_BREAK_SPACES = "\u00a0\u2007\u202f"
+"""Text copied from a web page or an email has these in place of spaces."""
+
 WRAP = r"(?:[ \r│|]{0,80}\n[ │|]{0,12})?"
 """What may stand between two letters of a word: a line break, perhaps with the edges of a box."""
 

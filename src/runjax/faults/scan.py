@@ -82,6 +82,8 @@ def _windows(log: Iterable[str]) -> Iterator[_Window]:
 def _clean(text: str) -> str:
     # Removing NULs also makes UTF-16 readable when it has no byte order mark.
     text = text.replace("\0", "")
+    for space in phrases.NO_BREAK_SPACES:
+        text = text.replace(space, " ")
     if "\x1b" in text:  # This test is much faster than the search for codes.
         text = _CODES.sub("", text)
     return _PREFIX.sub("\n", text)
@@ -93,5 +95,4 @@ def _evidence(text: str, start: int, end: int) -> str:
     # Redact before shortening, since half of a secret could not be recognised.
     whole = redact(before + text[start:end] + after)
     whole = whole[max(len(redact(before)) - CONTEXT, 0) :][: end - start + 2 * CONTEXT]
-    lines = whole.replace("\xa0", " ").splitlines()  # Text copied from a web page has such spaces.
-    return printable("\n".join(line.strip() for line in lines if line.strip()))
+    return printable("\n".join(line.strip() for line in whole.splitlines() if line.strip()))

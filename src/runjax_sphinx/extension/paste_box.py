@@ -25,6 +25,7 @@ def _catalogue() -> dict[str, Any]:
     return {
         "codes": phrases.CODES,
         "prefix": phrases.PREFIX,
+        "noBreakSpaces": phrases.NO_BREAK_SPACES,
         "wrap": phrases.WRAP,
         "space": phrases.SPACE,
         "context": scan.CONTEXT,

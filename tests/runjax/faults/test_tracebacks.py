@@ -105,3 +105,10 @@ def test_the_timer_that_the_guide_sets_for_a_hang_is_recognised(crash):
         "import faulthandler as f, time; f.dump_traceback_later(0.01, exit=1); time.sleep(99)"
     )
     assert kinds(log) == [("job-hangs", "warning")]
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u2007", "\u202f"])
+def test_a_traceback_pasted_with_no_break_spaces_names_the_readers_line(space):
+    log = 'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\nKeyError: 1'
+    (found,) = explain([log.replace(" ", space)])
+    assert found.evidence == "KeyError: 1\nYour code: train.py, line 3"

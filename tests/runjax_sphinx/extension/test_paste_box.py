@@ -87,6 +87,11 @@ def test_the_browser_and_the_command_agree(page):
         assert shown == [[f.kind, f.severity, f.line] for f in explain([log])], log
 
 
+def test_a_traceback_with_no_break_spaces_names_the_readers_line(page):
+    page.get_by_label("The error").fill(f"{TRACEBACK}KeyError: 1".replace(" ", "\xa0"))
+    expect(page.locator(".paste-evidence samp")).to_contain_text("Your code: train.py, line 3")
+
+
 def test_the_text_and_its_findings_are_still_there_after_back(page):
     page.get_by_label("The error").fill("Disk quota exceeded")
     page.get_by_role("link", name="Read the whole entry").click()

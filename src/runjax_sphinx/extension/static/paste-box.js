@@ -59,6 +59,7 @@
   function clean(log) {
     return `\n${log}\n`
       .replaceAll("\0", "")
+      .replace(new RegExp(`[${catalogue.noBreakSpaces}]`, "g"), " ")
       .replace(new RegExp(catalogue.codes, "g"), "")
       .replace(new RegExp(catalogue.prefix, "g"), "\n");
   }
