@@ -10,5 +10,8 @@ module load YOUR_CONDA_MODULE
 eval "$(conda shell.bash hook)"  # without this line, "conda activate" fails in a job
 conda activate demo
 
+# In a job with a GPU, JAX must stop if it cannot use it.
+CLUSTER_GUARD_LINE
+
 export PYTHONNOUSERSITE=1  # ignore the packages in ~/.local
 python hello.py

@@ -11,5 +11,8 @@ CLUSTER_MODULES_LINE
 CLUSTER_ACTIVATE_LINE
 CLUSTER_EXPORT_LINE
 
+# In a job with a GPU, JAX must stop if it cannot use it.
+CLUSTER_GUARD_LINE
+
 # Options after the script's name go to fit.py.
 srun --export=ALL --cpus-per-task="$SLURM_CPUS_PER_TASK" CLUSTER_PYTHON fit.py "$@"

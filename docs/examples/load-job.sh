@@ -12,6 +12,9 @@ CLUSTER_MODULES_LINE
 CLUSTER_ACTIVATE_LINE
 CLUSTER_EXPORT_LINE
 
+# In a job with a GPU, JAX must stop if it cannot use it.
+CLUSTER_GUARD_LINE
+
 each_node() { srun --export=ALL --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 "$@"; }
 
 # Copy the data to each node's own disk, and delete the copies at the end.

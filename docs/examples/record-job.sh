@@ -11,6 +11,9 @@ set -e
 module load CLUSTER_MODULES
 source ~/envs/dalle/bin/activate
 
+# If JAX cannot use the GPU, stop rather than continue on the CPU.
+CLUSTER_GPU_GUARD_LINE
+
 unset http_proxy https_proxy                # a proxy keeps the processes apart
 export JAX_COMPILATION_CACHE_DIR=jax-cache  # compile once, not in every job
 export NCCL_DEBUG=INFO                      # say which network the GPUs use

@@ -12,4 +12,7 @@ CLUSTER_MODULES_LINE
 CLUSTER_ACTIVATE_LINE
 CLUSTER_EXPORT_LINE
 
+# In a job with a GPU, JAX must stop if it cannot use it.
+CLUSTER_GUARD_LINE
+
 CLUSTER_PYTHON oscillator.py --index "$SLURM_ARRAY_TASK_ID"

@@ -12,5 +12,8 @@ CLUSTER_MODULES_LINE
 CLUSTER_ACTIVATE_LINE
 CLUSTER_EXPORT_LINE
 
+# If JAX cannot use the GPU, stop rather than continue on the CPU.
+CLUSTER_GPU_GUARD_LINE
+
 # --export=ALL passes the environment on to the tasks. Some clusters do not do that by default.
 srun --export=ALL python all-sum.py

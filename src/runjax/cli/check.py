@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 from runjax.cli.options import add_cluster, profile_of
-from runjax.findings import Finding, printable, report
-from runjax.jobs.check import check_file
+from runjax.clusters import Profile
+from runjax.findings import describe, printable
+from runjax.jobs.check import Review, review_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,35 +20,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     profile = profile_of(options.cluster)
-    checked: dict[Path, list[Finding]] = {}
+    reviews: dict[Path, Review] = {}
     status = 0
     for path in options.scripts:
         try:
-            checked[path] = check_file(path, profile)
+            reviews[path] = review_file(path, profile)
         except ValueError as error:
             print(printable(f"runjax check: {path}: {error}"), file=sys.stderr)
             status = 2
-    if any(found.severity == "error" for findings in checked.values() for found in findings):
+    if any(found.severity == "error" for each in reviews.values() for found in each.findings):
         status = status or 1
 
-    fine = "No problems were found."
-    if len(options.scripts) > 1:
-        _print_several(checked, as_json=options.json, if_none=fine)
-    elif checked:
-        if not profile.slurm.partitions:
-            fine += " To check the request against a cluster's limits too, give --cluster."
-        report(checked[options.scripts[0]], as_json=options.json, if_none=fine)
+    is_several = len(options.scripts) > 1
+    if options.json and (reviews or is_several):
+        print(_as_json(reviews, with_files=is_several))
+        return status
+    for path, review in reviews.items():
+        text = _as_text(review, profile)
+        print(printable(f"==> {path} <==\n{text}\n" if is_several else text))
     return status
 
 
-def _print_several(checked: dict[Path, list[Finding]], *, as_json: bool, if_none: str) -> None:
-    if as_json:
-        rows = []
-        for path, findings in checked.items():
-            rows += [dataclasses.asdict(found) | {"file": str(path)} for found in findings]
-        print(json.dumps({"findings": rows}, indent=1))
-        return
-    for path, findings in checked.items():
-        print(printable(f"==> {path} <=="))
-        report(findings, as_json=False, if_none=if_none)
-        print()
+def _as_text(review: Review, profile: Profile) -> str:
+    parts = [describe(found) for found in review.findings]
+    if review.unread:
+        start = "These parts" if parts else "Nothing was found so far, but these parts"
+        parts.append("\n  - ".join([f"{start} were not checked:", *review.unread]))
+    if parts:
+        return "\n\n".join(parts)
+    hint = " To check the request against a cluster's limits too, give --cluster."
+    return "No problems were found." + ("" if profile.slurm.partitions else hint)
+
+
+def _as_json(reviews: dict[Path, Review], *, with_files: bool) -> str:
+    findings, unread = [], []
+    for path, review in reviews.items():
+        file = {"file": str(path)} if with_files else {}
+        findings += [dataclasses.asdict(found) | file for found in review.findings]
+        unread += [{"part": part} | file for part in review.unread]
+    return json.dumps({"findings": findings} | ({"unread": unread} if unread else {}), indent=1)

@@ -7,6 +7,7 @@ from pathlib import Path
 from runjax.cli.errors import UsageError
 from runjax.cli.options import require_slurm
 from runjax.findings import printable
+from runjax.text import replace_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +42,7 @@ def run(options: argparse.Namespace) -> int:
         print(text, end="")
     else:
         try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
+            _create(path, text)
         except FileExistsError:
             raise UsageError(f"{path} exists already: move it, or name another file") from None
         except OSError as error:
@@ -50,3 +50,13 @@ def run(options: argparse.Namespace) -> int:
     marked = f"{text.count(f'# {MARK}:')} lines marked {MARK}"
     print(f"Now check and complete the {marked} in {path or 'this draft'}.", file=sys.stderr)
     return 0
+
+
+def _create(path: Path, text: str) -> None:
+    """Whole or not at all, since a profile that has lost its end may still load."""
+    path.touch(exist_ok=False)
+    try:
+        replace_text(path, text)
+    except BaseException:
+        path.unlink()
+        raise

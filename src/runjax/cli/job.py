@@ -5,14 +5,17 @@ import dataclasses
 import io
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from runjax.cli.errors import UsageError
 from runjax.cli.options import add_cluster, profile_of
 from runjax.clusters import Profile
 from runjax.clusters.profile import is_placeholder
-from runjax.jobs.job import Job, JobError
+from runjax.findings import Finding, describe
+from runjax.jobs.job import INDEX, Job, JobError
 from runjax.jobs.mistakes import PYTHON
+from runjax.jobs.resources import default_gpus, partitions_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +43,8 @@ def _add_resources(parser: argparse.ArgumentParser) -> None:
     add(
         "--gpus-per-node",
         metavar="N",
-        help="default: 0, or 1 if you give --gpu-model or the cluster requires a GPU",
+        help="default: all, where a job gets whole GPU nodes; 1, if you give --gpu-model or a "
+        "GPU partition, or the cluster requires a GPU; otherwise 0",
     )
     add("--gpu-model", metavar="MODEL", help="default: the model in the first partition that fits")
     add("--time", metavar="T", help="as in sbatch, so 2:00 is two minutes (default: 1:00:00)")
@@ -107,39 +111,55 @@ def _add_software(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from runjax.jobs.write import INDEX, write_job
+    from runjax.jobs.write import write_checked
 
-    profile = profile_of(options.cluster)
-    job = _job(options, profile)
+    profile, job = profile_of(options.cluster), _job(options)
     try:
-        text = write_job(job, profile)
+        if options.gpus_per_node is None:
+            job = dataclasses.replace(job, gpus_per_node=default_gpus(job, profile))
+        text, findings = write_checked(job, profile)
     except JobError as error:
         raise UsageError(error) from error
+    for found in findings:
+        if found.severity == "error":  # only a placeholder gets this far
+            is_account = "YOUR_ACCOUNT" in found.summary and not job.account
+            fix = "Give --account, or write it in the path." if is_account else found.fix
+            raise UsageError(f"the script cannot work: {found.summary} {fix}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # for Linux, even from Windows
     print(text, end="")
-    account = job.account or profile.slurm.account
-    if profile.slurm.needs_account and (not account or is_placeholder(account)):
-        print(f"runjax job: {profile.name} needs your account: give --account", file=sys.stderr)
-    if job.array and not any(INDEX.search(argument) for argument in job.arguments):
-        print(
-            "runjax job: every task of the array gets the same arguments. Put {index} among them, "
-            "or have the program read SLURM_ARRAY_TASK_ID.",
-            file=sys.stderr,
-        )
+    for note in _notes(job, profile, findings, chose_gpus=options.gpus_per_node is not None):
+        print(f"runjax job: {note}", file=sys.stderr)
     return 0
 
 
-def _job(options: argparse.Namespace, profile: Profile) -> Job:
+def _notes(
+    job: Job, profile: Profile, findings: list[Finding], *, chose_gpus: bool
+) -> Iterator[str]:
+    account = job.account or profile.slurm.account
+    if profile.slurm.needs_account and (not account or is_placeholder(account)):
+        yield f"{profile.name} needs your account: give --account"
+        findings = [found for found in findings if found.kind != "slurm-account"]
+    if job.array and not any(INDEX.search(argument) for argument in job.arguments):
+        yield (
+            "every task of the array gets the same arguments. Put {index} among them, "
+            "or have the program read SLURM_ARRAY_TASK_ID."
+        )
+    is_unlisted = job.partition and profile.slurm.whole_nodes and not partitions_for(job, profile)
+    if is_unlisted and not (chose_gpus or job.gpus_per_node):
+        yield (
+            f"the profile does not describe {job.partition}. "
+            "If its nodes have GPUs, give --gpus-per-node."
+        )
+    yield from map(describe, findings)
+
+
+def _job(options: argparse.Namespace) -> Job:
     given: dict[str, Any] = {}
     for field in dataclasses.fields(Job):
         value = getattr(options, field.name, None)
         if value is not None:
             given[field.name] = tuple(value) if isinstance(value, list) else value
-    partitions = profile.slurm.partitions
-    only_gpu_jobs = bool(partitions) and all(partition.needs_gpu for partition in partitions)
-    if options.gpus_per_node is None and (options.gpu_model or only_gpu_jobs):
-        given["gpus_per_node"] = 1
 
     words = [] if options.script is None else [options.script]
     words += [*(options.arguments or ()), *options.after_dashes]

@@ -225,6 +225,11 @@ class Partition:
         return self.gpu_model in self.gpu_slices
 
     @property
+    def has_amd_gpus(self) -> bool:
+        """A profile need not name the vendor of AMD's Instinct GPUs, such as the MI250X."""
+        return self.gpu_vendor == "amd" or is_amd(self.gpu_model)
+
+    @property
     def limit_minutes(self) -> int:
         """The longest job, whichever key gives it."""
         return self.max_minutes or 60 * (self.max_hours or 0)
@@ -308,6 +313,10 @@ class Slurm:
     def charges_whole_nodes(self) -> bool:
         """Whether a job that asks for some of a node's GPUs holds them all."""
         return self.whole_nodes and not (self.shares_nodes or self.one_gpu_or_all)
+
+    def gives_all_gpus(self, partition: Partition) -> bool:
+        """Whether a job there holds all the GPUs of its nodes, whatever it asks for."""
+        return bool(partition.gpus) and (self.charges_whole_nodes or self.gpu_option == "none")
 
     def qos_for(self, partition: Partition | None) -> str | None:
         return partition.qos if partition and partition.qos else self.qos

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from runjax.clusters.platforms import require_platform
 from runjax.doctor import advice, devices, jobs, packages
 from runjax.faults.catalogue import finding
 from runjax.faults.matcher import EXCEPTION, SEVERITIES, explain
@@ -64,5 +65,6 @@ def _unexplained_failure(python: Python) -> list[Finding]:
     if python.failure:
         return [finding("jax-import-fails", f"Python {python.failure}.\n{last}".strip())]
     summary = "JAX is not using this machine's accelerator, and runjax cannot tell why."
-    fix = "Run JAX with `JAX_PLATFORMS=cuda` (or `tpu`), and give the error to `runjax explain`."
+    setting = f"`{require_platform('cuda')}` (for a TPU, `export JAX_PLATFORMS=tpu`)"
+    fix = f"Run {setting}, start JAX, and give its error to `runjax explain`."
     return [finding("jax-import-fails", last or "JAX chose the CPU.", summary=summary, fix=fix)]

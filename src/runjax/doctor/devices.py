@@ -17,7 +17,7 @@ def _severity(python: Python) -> Severity:
 
 def _platforms(around: Surroundings) -> tuple[str, str]:
     """The variable that chooses JAX's device, and its first choice."""
-    for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME"):
+    for name in ("JAX_PLATFORM_NAME", "JAX_PLATFORMS"):  # the first overrides the second
         if value := around.environment.get(name):
             return f"{name} is {value}", value.split(",")[0].strip().lower()
     return "", ""

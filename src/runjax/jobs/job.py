@@ -1,9 +1,13 @@
 """A job, as its user describes it."""
 
+import re
 from dataclasses import dataclass
 
 from runjax.clusters import Profile
 from runjax.clusters.profile import EnvironmentKind
+
+INDEX = re.compile(r"\{index\}|\$\{SLURM_ARRAY_TASK_ID\}|\$SLURM_ARRAY_TASK_ID\b")
+"""What stands for a task's index in the arguments of an array."""
 
 
 class JobError(ValueError):

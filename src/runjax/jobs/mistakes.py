@@ -6,11 +6,12 @@ judged by its name, and by its contents only if it does exist.
 
 import os
 import re
+import unicodedata
 from pathlib import PurePosixPath
 
 from runjax.clusters import Profile
 from runjax.clusters.profile import ACCOUNT, MODULE, NAME, Shape
-from runjax.jobs.job import Job, JobError
+from runjax.jobs.job import INDEX, Job, JobError
 
 MAX_GPUS = 64
 """On one node."""
@@ -32,6 +33,11 @@ _LAUNCHER = re.compile(
     r"|bash|sh)(\s|$)"
 )
 _PYTHON_SUFFIXES = ("", ".py", ".pyc", ".pyw", ".pyz", ".zip")
+# Control characters, line and paragraph breaks, and bytes that could not be decoded.
+_NOT_TEXT = ("Cc", "Zl", "Zp", "Cs")
+_OTHER_SUFFIXES = re.compile(
+    r"\.(txt|md|toml|ya?ml|json|cfg|ini|csv|log|out|np[yz]|pkl|sif|whl|r|jl|m|c|cc|cpp|cu|f90|exe)"
+)
 _SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm")
 _IMAGE_SUFFIXES = (".sif", ".simg", ".img", ".sqsh", ".squashfs")
 _CONDA_FOLDER = re.compile(r"(^|/)\.?(\w*conda|miniforge|\w*mamba\w*)\d*/envs/")
@@ -58,6 +64,7 @@ def require_workable(job: Job, profile: Profile) -> None:
     _require_plain_words(job)
     _require_program(job)
     _require_environment(job, profile)
+    _require_index_in_array(job)
     if ":" in job.arguments:
         raise JobError(
             "srun would read the argument ':' as the start of a second program; "
@@ -81,7 +88,7 @@ def _require_plain_words(job: Job) -> None:
         "--container": job.container,
     }
     for word in (*paths.values(), *job.arguments, *job.sbatch):
-        if word and not word.replace("\t", " ").isprintable():
+        if word and any(unicodedata.category(c) in _NOT_TEXT for c in word.replace("\t", " ")):
             raise JobError(f"{word!r} holds a line break or another control character")
     for name, path in paths.items():
         if path is None:
@@ -123,15 +130,36 @@ def _require_program(job: Job) -> None:
             f"{script} is a shell script: give the Python program that it runs. "
             "To check a job script, use 'runjax check'"
         )
+    elif _OTHER_SUFFIXES.fullmatch(suffix):
+        raise JobError(f"{script} is not a Python file")
     elif _exists(script):
         if _is_folder(script) and not _exists(script, "__main__.py"):
             raise JobError(f"{script} is a folder without __main__.py: name the file to run")
-        if suffix not in _PYTHON_SUFFIXES:
-            raise JobError(f"{script} is not a Python file")
     elif re.search(r"\.py\s", script):
         raise JobError("give the program's arguments after --, as in: train.py -- --steps 10")
-    elif suffix not in _PYTHON_SUFFIXES or (script.startswith("-") and not suffix):
+    elif suffix not in _PYTHON_SUFFIXES and _looks_like_a_package(script):
+        raise JobError(f"to run a package, write -m PACKAGE. If it is a file, write ./{script}")
+    elif script.startswith("-") and not suffix:
         raise JobError(f"{script} is not a Python file. To run a package, write -m PACKAGE")
+
+
+def _looks_like_a_package(name: str) -> bool:
+    """As pkg.train does. Python runs a file of any name, and main.v2 is more likely one."""
+    path = name.replace(".", "/")
+    if _exists(f"{path}.py") or _exists(path, "__main__.py"):
+        return "/" not in name
+    return all(map(str.isidentifier, name.split("."))) and not re.search(r"\.v\d+$", name)
+
+
+def _require_index_in_array(job: Job) -> None:
+    for word in (job.script, job.env, job.conda, job.container, job.requirements, *job.sbatch):
+        if word and (found := INDEX.search(word)):
+            raise JobError(
+                f"{found[0]} is replaced only in the program's arguments, not in {word}. "
+                "In the name of a log, write %a"
+            )
+    if not job.array and (found := INDEX.search("\n".join(job.arguments))):
+        raise JobError(f"{found[0]} stands for a task's index, so give --array too, as in 0-7")
 
 
 def _require_environment(job: Job, profile: Profile) -> None:

@@ -3,6 +3,7 @@
 import math
 import re
 import shlex
+from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -69,7 +70,7 @@ def resources(job: Job, profile: Profile) -> Resources:
     if partition and slurm.name_partition and not job.partition:
         asked["partition"] = partition.name
     has_memory = slurm.whole_nodes or "mem-per-cpu" in further or "mem-per-gpu" in further
-    if job.mem is None and not has_memory:
+    if job.mem is None and not has_memory and memory > 1:  # 1 MB: Slurm does not know the size
         asked["mem"] = f"{memory // 1024}G" if memory >= 1024 else f"{memory}M"
     options: Options = {name: value for name, value in asked.items() if value is not None}
 
@@ -127,6 +128,27 @@ def partitions_for(job: Job, profile: Profile) -> list[Partition]:
     return [closest(_request(asked), chosen or alike or slurm.partitions, profile)]
 
 
+def default_gpus(job: Job, profile: Profile) -> int:
+    """The GPUs per node of a job that names no number: it uses those that it is given anyway."""
+    slurm = profile.slurm
+    fewest = 1 if job.gpu_model else 0
+    partitions = partitions_for(replace(job, gpus_per_node=fewest), profile)
+    if not partitions or not all(partition.gpus for partition in partitions):
+        return fewest
+    is_named = bool(job.partition and slurm.name_partition)
+    further = dict(map(_split, slurm.sbatch_options)) | _further_options(job)
+    is_exclusive = further.get("exclusive", "user") not in ("user", "mcs")
+    is_whole = is_exclusive or any(map(slurm.gives_all_gpus, partitions))
+    if not (fewest or is_named or is_whole or all(each.needs_gpu for each in partitions)):
+        return 0
+    if any(each.is_sliced or job.gpu_model in each.gpu_slices for each in partitions):
+        return 1
+    needs_all = any(each.all_gpus for each in partitions) or (
+        slurm.one_gpu_or_all and job.nodes > 1
+    )
+    return min(each.gpus for each in partitions) if is_whole or needs_all else 1
+
+
 def _default_time(profile: Profile, partitions: list[Partition]) -> str:
     """An hour, or the nearest that is allowed."""
     wanted = max(60, profile.slurm.min_minutes or 0)
@@ -180,7 +202,7 @@ def _fair_share(job: Job, profile: Profile, partition: Partition | None) -> tupl
     memory = each * tasks * _MB_PER_CORE
     if partition:
         part = min(each * tasks / partition.cores, 1)
-        memory = min(memory, max(math.floor(partition.memory_mb * part), 1))
+        memory = min(memory, partition.memory_mb, max(math.floor(partition.memory_mb * part), 1024))
     return each, memory
 
 

@@ -1,25 +1,72 @@
 """Writing a job script for a cluster."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from runjax import templates
 from runjax.clusters import Partition, Profile
+from runjax.clusters.platforms import require_platform
 from runjax.clusters.profile import is_amd, is_placeholder
-from runjax.jobs.job import Job, JobError
+from runjax.findings import Finding
+from runjax.jobs.check import check
+from runjax.jobs.job import INDEX, Job, JobError
 from runjax.jobs.mistakes import require_workable
 from runjax.jobs.resources import Options, resources
 
-__all__ = ["INDEX", "Job", "JobError", "write_job"]
+__all__ = ["Job", "JobError", "write_checked", "write_job"]
 
-INDEX = re.compile(r"\{index\}|\$\{SLURM_ARRAY_TASK_ID\}|\$SLURM_ARRAY_TASK_ID\b")
-"""What stands for a task's index in the arguments of an array."""
+# check may only warn of these, since a script can do more than it shows. Ours does not.
+_CERTAIN_HERE = ("job-memory-too-small", "job-signal-lost", "slurm-gpu-binding")
 _NEXT_LINE = "\\\n   "
 
 
 def write_job(job: Job, profile: Profile) -> str:
-    """Raises ``JobError`` rather than write a script that cannot work."""
+    """Raises ``JobError`` rather than write a script that cannot work.
+
+    Placeholders may be left in it, for a page's reader to fill.
+    """
+    return write_checked(job, profile)[0]
+
+
+def write_checked(job: Job, profile: Profile) -> tuple[str, list[Finding]]:
+    """The same script, with what ``check`` still says of it."""
     require_workable(job, profile)
+    text = _render(job, _with_account(profile, job.account or profile.slurm.account))
+    try:
+        findings = check(text.encode(), profile, Path())
+    except ValueError as error:
+        raise JobError(f"the script {error}") from error
+    for found in findings:
+        is_fatal = found.severity == "error" or found.kind in _CERTAIN_HERE
+        if is_fatal and found.kind != "script-placeholder":
+            raise JobError(f"the script cannot work: {found.evidence}\n{found.summary} {found.fix}")
+    return text, findings
+
+
+def _with_account(profile: Profile, account: str | None) -> Profile:
+    """Many centres name a project's folders after its account."""
+
+    def fill(text: str) -> str:
+        return text.replace("YOUR_ACCOUNT", account) if account else text
+
+    software, storage = profile.software, profile.storage
+    software = replace(
+        software,
+        shared_env=software.shared_env and fill(software.shared_env),
+        container=software.container and fill(software.container),
+        exports=tuple(map(fill, software.exports)),
+    )
+    storage = replace(
+        storage,
+        scratch=storage.scratch and fill(storage.scratch),
+        node=storage.node and fill(storage.node),
+        cache=fill(storage.cache),
+    )
+    return replace(profile, software=software, storage=storage)
+
+
+def _render(job: Job, profile: Profile) -> str:
     partition, options = resources(job, profile)
     environment = templates.environment(
         Path(__file__).parent / "templates", path=_path, profile_path=_profile_path
@@ -33,6 +80,7 @@ def write_job(job: Job, profile: Profile) -> str:
         jax_from=job.jax_from(profile),
         modules=_modules(job, profile),
         is_amd=amd,
+        require_platform=require_platform,
         gpu_ids=",".join(map(str, range(job.gpus_per_node))),
         srun=_srun(profile, options),
         command=[*_python(job, profile, amd=amd), *_program(job)],
@@ -40,10 +88,7 @@ def write_job(job: Job, profile: Profile) -> str:
 
 
 def _has_amd_gpus(job: Job, partition: Partition | None) -> bool:
-    """A profile need not name the vendor of AMD's Instinct GPUs, such as the MI250X."""
-    if partition and partition.gpu_vendor == "amd":
-        return True
-    return is_amd(job.gpu_model or (partition.gpu_model if partition else None))
+    return is_amd(job.gpu_model) or (partition is not None and partition.has_amd_gpus)
 
 
 def _modules(job: Job, profile: Profile) -> list[str]:
@@ -94,7 +139,7 @@ def _python(job: Job, profile: Profile, *, amd: bool) -> list[str]:
 def _program(job: Job) -> list[str]:
     words = ["-u", "-m", job.script] if job.is_package else ["-u", _path(job.script)]
     for argument in job.arguments:
-        if job.array and INDEX.search(argument):
+        if INDEX.search(argument):
             parts = map(_escape, INDEX.split(argument))
             words.append('"' + "${SLURM_ARRAY_TASK_ID}".join(parts) + '"')
         else:

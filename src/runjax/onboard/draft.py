@@ -18,6 +18,7 @@ NO_LIMIT = 24 * 365
 """The hours that stand for a partition without a time limit."""
 
 _SLICE = re.compile(r"\d+g\.\d+gb", re.I)  # how NVIDIA names the parts of a GPU
+_NVIDIA = re.compile(r"nvidia|tesla|quadro|[rg]tx|(?<![a-z])(g?[bh]|[aklptv])\d", re.I)
 
 
 class DraftError(ValueError):
@@ -141,6 +142,11 @@ def _describe(record: Record, nodes: list[Record], model: str, gpus: int) -> Ent
     max_nodes = _number(record, "MaxNodes", len(nodes))
     if others := sorted(models - {model, *slices}):
         notes.append(f"these nodes also have GPUs of the model {', '.join(others)}")
+    # Without a model, only a node's features or the partition's name can show who made its GPUs.
+    labels = [record["PartitionName"], *(node.get("AvailableFeatures", "") for node in nodes)]
+    amd = bool(gpus) and is_amd(model or " ".join(labels))
+    if gpus and not amd and not _NVIDIA.search(model):
+        notes.append('Slurm does not say who made these GPUs; if AMD did, add gpu_vendor = "amd"')
     partition = Partition(
         name=record["PartitionName"],
         nodes=len(nodes),
@@ -153,7 +159,7 @@ def _describe(record: Record, nodes: list[Record], model: str, gpus: int) -> Ent
         gpus=gpus,
         gpu_model=model if model in models else None,
         gpu_slices=tuple(slices),
-        gpu_vendor="amd" if is_amd(model) else "nvidia",
+        gpu_vendor="amd" if amd else "nvidia",
         qos=_only_qos(record),
         unconfirmed=tuple(unsure),
     )

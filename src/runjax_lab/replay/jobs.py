@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from runjax.clusters import Profile
-from runjax.jobs.check import check_file
+from runjax.jobs.check import review_file
 from runjax.jobs.examples import example_jobs
 from runjax.jobs.write import Job, write_job
 from runjax.onboard.rehearsal import prepare
@@ -145,7 +145,8 @@ def _prepare(folder: Path, job: Job, profile: Profile) -> None:
         probe = files(__package__).joinpath("probes/installed.py").read_text()
         (folder / job.script).write_text(probe)
         (folder / job.requirements).write_text("threadpoolctl\n")
-    if errors := [f for f in check_file(folder / "job.sh", profile) if f.severity == "error"]:
+    findings = review_file(folder / "job.sh", profile).findings
+    if errors := [found for found in findings if found.severity == "error"]:
         raise LabError(
             f"runjax check finds an error in a job for {profile.name}: {errors[0].summary}"
         )

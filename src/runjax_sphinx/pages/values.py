@@ -3,6 +3,7 @@
 import functools
 
 from runjax.clusters import Partition, Profile, load_profile, profile_names
+from runjax.clusters.platforms import require_platform
 from runjax.clusters.profile import OWN_ENV
 
 _Values = dict[str, str | int | None]
@@ -102,6 +103,9 @@ def _job_values(profile: Profile) -> _Values:
     slurm, small, gpus = profile.slurm, _small_job_partition(profile), profile.gpu_partition
     per_node, amd = gpus.gpus if gpus else 2, has_amd_gpus(profile)
     required = _fewest_gpus(profile, small) if small_jobs_need_gpus(profile) else None
+    guard = require_platform("rocm" if amd else "cuda")
+    # Where a small job has no GPU, the reader may still give it one on sbatch's command line.
+    if_gpus = f'if [ -n "$SLURM_JOB_GPUS" ]; then\n    {guard}\nfi'
     return {
         "CLUSTER_ACCOUNT": slurm.account,
         "CLUSTER_RESERVATION": slurm.reservation,
@@ -123,13 +127,15 @@ def _job_values(profile: Profile) -> _Values:
         "CLUSTER_NODE_GPUS": per_node,
         "CLUSTER_NODE_GPUS_OPTION": slurm.gpu_request(per_node, gpus.gpu_model if gpus else None),
         "CLUSTER_INTERACTIVE": slurm.interactive_command,
+        "CLUSTER_GUARD_LINE": guard if small_jobs_need_gpus(profile) else if_gpus,
+        "CLUSTER_GPU_GUARD_LINE": guard,
         "CLUSTER_VISIBLE_GPUS": "$ROCR_VISIBLE_DEVICES" if amd else "$CUDA_VISIBLE_DEVICES",
         "CLUSTER_GPU_DEVICE": "RocmDevice" if amd else "CudaDevice",
     }
 
 
 def has_amd_gpus(profile: Profile) -> bool:
-    return profile.gpu_partition is not None and profile.gpu_partition.gpu_vendor == "amd"
+    return profile.gpu_partition is not None and profile.gpu_partition.has_amd_gpus
 
 
 def small_jobs_need_gpus(profile: Profile) -> bool:

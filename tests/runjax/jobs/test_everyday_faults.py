@@ -32,8 +32,56 @@ FAULTS = {
             f"{RUN} --seed SLURM_ARRAY_TASK_ID",
             f"{RUN} --seed %a",
             f"seed='$SLURM_ARRAY_TASK_ID'\nsrun {RUN} $seed",
+            f"{RUN} --seed {{index}}",
         ],
-        [f'{RUN} "$SLURM_ARRAY_TASK_ID"', f"srun bash -c '{RUN} $SLURM_ARRAY_TASK_ID'"],
+        [
+            f'{RUN} "$SLURM_ARRAY_TASK_ID"',
+            f"srun bash -c '{RUN} $SLURM_ARRAY_TASK_ID'",
+            f"index=$(date +%s)\n{RUN} ${{index}}",
+            f"seq 3 | xargs -I{{index}} {RUN} {{index}}",
+        ],
+    ),
+    "script-own-folder": (
+        "",
+        [
+            'cd "$(dirname "$0")" || exit',
+            'HERE=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)',
+            "HERE=`dirname $(readlink -f $0)`",
+            "cd ${0%/*}",
+        ],
+        [
+            'cd "$SLURM_SUBMIT_DIR"',
+            'cd "${SLURM_SUBMIT_DIR:-$(dirname "$0")}"',
+            'if [ -z "$SLURM_JOB_ID" ]; then cd "$(dirname "$0")"; fi',
+            'cd "$(dirname "$1")"\nsbatch "$0"',
+        ],
+    ),
+    "script-placeholder": (
+        "",
+        [
+            f"apptainer exec /projects/YOUR_ACCOUNT/jax.sif {RUN}",
+            "module load YOUR_CONDA_MODULE",
+            "export DATA=~/projects/YOUR_ACCOUNT/data",
+            f"{RUN} --entity YOUR_NAME",
+        ],
+        ["YOUR_DATA=/data\nls $YOUR_DATA ${YOUR_DATA}/a", "echo set YOUR_ACCOUNT  # YOUR_USER"],
+    ),
+    "container-option-late": (
+        "",
+        [
+            f"apptainer exec jax.sif {RUN} --bind /scratch:/data",
+            f"srun singularity exec jax.sif -B $PWD {RUN}",
+            f"apptainer exec jax.sif --cleanenv {RUN}",
+        ],
+        [
+            f"apptainer exec --bind /scratch:/data --cleanenv jax.sif {RUN}",
+            f"apptainer exec -B /data $IMAGE {RUN} --bind 127.0.0.1:8000",
+        ],
+    ),
+    "job-memory-too-small": (
+        "",
+        ["#SBATCH --mem=16", "#SBATCH -c 4 --mem-per-cpu=4", f"#SBATCH --mem=64M\n{RUN}"],
+        ["#SBATCH --mem=16G", "#SBATCH --mem=0", "#SBATCH --mem=4000", "#SBATCH --mem=16M\ndate"],
     ),
     "array-log-shared": (
         "-a 0-7",
@@ -70,7 +118,7 @@ FAULTS = {
         ],
         [
             f"{RUN} &\nwait $!",
-            f"#SBATCH -G 1\n{RUN}\nnvidia-smi -l 5 > log &",
+            f"#SBATCH -G 1\nset -e\n{RUN}\nnvidia-smi -l 5 > log &",
             f"{RUN} &\nwhile kill -0 $!; do sleep 5; done",
             f"{RUN} &> log",
         ],
@@ -143,12 +191,14 @@ FAULTS = {
         "--signal=B:SIGUSR1@90",
         [
             RUN,
-            f"trap 'echo bye' TERM\nsrun {RUN} &\nwait",
+            f"trap 'echo bye' TERM\nsrun {RUN} &\nwait $!",
             f"trap 'kill -USR1 $pid' USR1\nsrun {RUN}",
             f"#SBATCH --signal=USR1@60\n{RUN}",
         ],
         [
-            f"trap 'kill -USR1 $pid' SIGUSR1\nsrun {RUN} &\npid=$!\nwait",
+            f"trap 'kill -USR1 $pid' SIGUSR1\nsrun {RUN} &\npid=$!\nwait $pid",
+            f"trap 'touch stop' USR1\nsrun {RUN} --stop-file stop &\n"
+            "while kill -0 $! 2> /dev/null; do wait $! || true; done\nwait $!",
             f"exec {RUN}",
             f"#SBATCH --signal=USR1@60\nsrun {RUN}",
         ],
@@ -168,7 +218,7 @@ FAULTS = {
         ],
     ),
     "gpu-shared": (
-        "-G 1",
+        "-G 1\n# runjax: ignore job-failure-hidden",
         [
             f"for s in 0 1 2; do\n  {RUN} $s &\ndone\nwait",
             f"{RUN} 0 &\n{RUN} 1\nwait",
@@ -199,11 +249,12 @@ FAULTS = {
     ),
     "conda-not-initialized": (
         "",
-        ["conda init\nconda activate jax", "micromamba activate jax"],
+        ["conda init\nconda activate jax", "micromamba activate jax", "ml gcc\nconda activate jax"],
         [
             'eval "$(conda shell.bash hook)"\nconda activate jax',
             "source ~/miniforge3/etc/profile.d/conda.sh\nconda activate jax",
             f"conda run -n jax {RUN}",
+            "module load miniconda/3\nconda activate jax",
         ],
     ),
     "script-characters": (
@@ -215,7 +266,11 @@ FAULTS = {
             f"{RUN} --name {OPEN}a b{CLOSE}",
             "export\N{ZERO WIDTH SPACE} A=1",
         ],
-        [f"echo done {DASH} at last  # {OPEN}yes{CLOSE}", f'{RUN} "a{NBSP}b" résumé.txt'],
+        [
+            f"echo done {DASH} at last  # {OPEN}yes{CLOSE}",
+            f'{RUN} "a{NBSP}b" résumé.txt',
+            f"{RUN} --name \u0645\u06cc\u200c\u0631\u0648\u0645 \u5c71\u7530\u3000\u592a\u90ce",
+        ],
     ),
     "slurm-directive": (
         "",
@@ -337,6 +392,13 @@ def test_the_first_line(findings, first, kind):
 def test_only_a_proxy_that_is_set_excuses_a_download(findings, commands, is_found):
     found = findings("-A a", commands, load_profile("narval"))
     assert [each.kind for each in found] == (["no-internet"] if is_found else [])
+
+
+def test_an_index_without_an_array_is_reported(findings):
+    assert [each.kind for each in findings("", f"{RUN} $SLURM_ARRAY_TASK_ID")] == [
+        "array-index-lost"
+    ]
+    assert findings("", f"{RUN} ${{SLURM_ARRAY_TASK_ID:-0}}") == []
 
 
 def test_a_fix_suits_what_was_meant(findings):

@@ -1,6 +1,7 @@
 import json
 import shlex
 import shutil
+import stat
 import subprocess
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import pytest
 from runjax.cli import main
 from runjax.clusters import load_profile, profile_names
 from runjax.jobs.check import check
+from runjax.jobs.resources import default_gpus
 from runjax.jobs.write import Job, write_job
 
 SRUN = """srun() { printf '%s\\n' "${@:4}"; }\n"""  # prints what follows python -u
@@ -23,6 +25,9 @@ AWKWARD = [
     "--",
     "*",
     "#",
+    "\u0645\u06cc\N{ZERO WIDTH NON-JOINER}\u0631\u0648\u0645",
+    "\N{WOMAN}\N{ZERO WIDTH JOINER}\N{MICROSCOPE}",
+    "\u5c71\u7530\N{IDEOGRAPHIC SPACE}\u592a\u90ce",
 ]
 
 
@@ -38,12 +43,12 @@ def job(capsys):
 
 def scripts(profile):
     gpus = profile.gpu_partition.gpus if profile.gpu_partition else 4
-    fewest = min((int(p.needs_gpu) for p in profile.slurm.partitions), default=0)
+    fewest = default_gpus(Job("train.py"), profile)
     # Where all of a node's GPUs come unasked, check warns of a job that uses only one.
     jobs = [
         Job("train.py", tuple(AWKWARD), nodes=nodes, gpus_per_node=count, account="a")
         for nodes, count in [(1, 0), (2, 0), (1, 1), (1, gpus), (2, gpus)]
-        if count >= fewest and (count != 1 or profile.slurm.gpu_option != "none")
+        if (count or not fewest) and (count != 1 or profile.slurm.gpu_option != "none")
     ]
     large = Job("train.py", nodes=2, gpus_per_node=gpus, account="a")
     if profile.slurm.internet is not False or profile.software.wheelhouse:
@@ -93,6 +98,17 @@ def test_names_and_arguments_stay_text(job, tmp_path):
     ("words", "message"),
     [
         (["--", "a\n#SBATCH --nodes=9"], "line break"),
+        (["--", "a\x1b[31m"], "control character"),
+        (["--", "a\N{LINE SEPARATOR}b"], "line break"),
+        (["--sbatch=--output=~/x.out"], "Slurm does not expand ~"),
+        (["--sbatch=--output=$SCRATCH/x.out"], "No shell reads an #SBATCH line"),
+        (["--sbatch=--signal=B:USR1@60"], "no trap for USR1"),
+        (["--nodes=2", "--gpus-per-node=2", "--sbatch=--gpu-bind=per_task:1"], "hides the node's"),
+        (["--mem", "16"], "16 MB, which is too little to start JAX. Add a unit: 16G"),
+        (["--mem", "256"], "means 256 MB"),
+        (["--", "--seed={index}"], "give --array too"),
+        (["--array=0-3", "--sbatch=--output={index}.out"], "write %a"),
+        (["--container=/projects/YOUR_ACCOUNT/jax.sif"], "YOUR_ACCOUNT is a placeholder"),
         (["--account", "a b"], "--account must be a name"),
         (["--time", "1\n#SBATCH -N9"], "--time must be a time"),
         (["--time", ""], "--time must be a time"),
@@ -160,6 +176,7 @@ def test_an_impossible_request_is_refused_with_its_limit(job, line, limit):
         ("Notes.IPYNB", "is a notebook"),
         ("job.sh", "is a shell script"),
         ("package.train", "write -m PACKAGE"),
+        ("config.yaml", "is not a Python file"),
         ("project", "without __main__.py"),
         ("-m train.py", "a name that Python can import"),
         ("-m my-package", "a name that Python can import"),
@@ -220,7 +237,7 @@ def test_each_task_of_an_array_gets_its_index(job, tmp_path):
         ("--account abc@v100", ["--account=abc@v100\n"], []),
         ("--qos long --constraint 'a|b'", ["--qos=long\n", "--constraint=a|b\n"], []),
         ("--cluster course --partition gpu,cpu", ["--partition=gpu,cpu\n"], []),
-        ("--gpus-per-node 1", ["JAX_PLATFORMS=cuda,cpu"], []),
+        ("--gpus-per-node 1", ["JAX_PLATFORMS=cuda,cpu JAX_PLATFORM_NAME=cuda\n"], []),
         ("--gpu-model mi250", ["JAX_PLATFORMS=rocm,cpu"], ["cuda"]),
         ("--sbatch=--exclusive --sbatch='-J \"a b\"'", ["--exclusive\n", '-name="a b"\n'], []),
         ("--sbatch=--uenv=tools/1", ["#SBATCH --uenv=tools/1\n"], []),
@@ -241,6 +258,77 @@ def test_each_task_of_an_array_gets_its_index(job, tmp_path):
 def test_an_option_reaches_the_script(job, line, present, absent):
     text = job(f"train.py {line}")
     assert [part for part in present + absent if part in text] == present
+
+
+@pytest.mark.parametrize("name", ["main.v2", "./package.train", "runs/sweep.final", "here.old"])
+def test_a_program_may_have_any_name(job, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "here.old").touch()
+    assert job(name).endswith(f" python -u {name}\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "gpus"),
+    [
+        ("frontier", 8),
+        ("frontier --nodes 2", 8),
+        ("daint", 4),
+        ("daint --partition debug", 4),
+        ("daint --gpu-model gh200", 4),
+        ("jupiter", 4),
+        ("jureca-dc", 4),
+        ("juwels-booster --nodes 2", 4),
+        ("nibi --gpu-model mi300a", 4),
+        ("trillium --gpu-model h100 --nodes 2", 4),
+        ("course --partition gpu --sbatch=--exclusive", 2),
+        ("course --partition gpu", 1),
+        ("roihu", 1),
+        ("course", 0),
+        ("course --partition gpu,cpu", 0),
+        ("trillium", 0),
+        ("mila --nodes 2", 0),
+    ],
+)
+def test_a_job_uses_the_gpus_that_it_is_given_anyway(job, line, gpus):
+    line = f"train.py --account a --cluster {line}"
+    text = job(line)
+    assert text == job(f"{line} --gpus-per-node {gpus}")
+    assert ("JAX_PLATFORMS=cpu" in text) == (gpus == 0)
+
+
+@pytest.mark.parametrize(
+    ("line", "note", "is_held_to_cpu"),
+    [
+        ("frontier --gpus-per-node 0", "pays for whole nodes with GPUs", True),
+        ("juwels-booster --partition develbooster", "If its nodes have GPUs, give", False),
+    ],
+)
+def test_gpus_that_may_stay_idle_are_pointed_out(capsys, line, note, is_held_to_cpu):
+    assert main(["job", "train.py", "--account=a", "--cluster", *line.split()]) == 0
+    printed = capsys.readouterr()
+    assert note in printed.err and ("JAX_PLATFORMS=cpu" in printed.out) == is_held_to_cpu
+
+
+def test_the_account_fills_a_profiles_paths(job, tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        'format = 1\nname = "mine"\n[login]\nhost = "x.example.org"\n[software]\n'
+        'jax_from = "container"\ncontainer = "/projects/YOUR_ACCOUNT/jax.sif"\n'
+        '[storage]\ncache = "/scratch/YOUR_ACCOUNT/cache"\n'
+    )
+    line = f"train.py --cluster {tmp_path}/mine.toml"
+    text = job(f"{line} --account p7")
+    assert "/projects/p7/jax.sif" in text and "=/scratch/p7/cache\n" in text
+    assert "Give --account" in job(line, status=2)
+
+
+def test_a_new_cache_folder_is_private_and_an_old_one_keeps_its_mode(job, tmp_path):
+    script, cache = SRUN + job("train.py --no-env"), tmp_path / ".cache/jax"
+    variables = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
+    subprocess.run(["bash", "-c", script], env=variables, check=True)
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o700
+    cache.chmod(0o2775)
+    subprocess.run(["bash", "-c", script], env=variables, check=True)
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o2775
 
 
 def test_each_centre_gets_its_own_spelling(job):

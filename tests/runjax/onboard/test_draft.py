@@ -1,5 +1,7 @@
 """Drafts of clusters that are described here in scontrol's words. None is a real centre."""
 
+import resource
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -178,6 +180,40 @@ LIMITS = st.sampled_from(["", "MaxTime=UNLIMITED", "MaxTime=01:30:00", "MaxNodes
 def test_any_draft_loads_and_gives_job_scripts(load, nodes, first, second):
     profile, _ = load(cluster({"a*": first, "b": second, "c+d": ""}, *nodes, host="not_a_host"))
     assert bool(profile.gpu_partition) == any("Gres=gpu" in text for text in nodes)
+
+
+@pytest.mark.parametrize(
+    ("name", "gres", "features", "platform", "asks"),
+    [
+        ("a", "gpu:mi250:8", "", "rocm", False),
+        ("a", "gpu:8", "ib,mi300x", "rocm", False),
+        ("mi210", "gpu:8", "", "rocm", False),
+        ("a", "gpu:a100:4", "amd", "cuda", False),
+        ("a", "gpu:8", "amd", "cuda", True),  # this feature usually names the processor
+    ],
+)
+def test_the_gpus_maker_is_found_or_asked_for(load, name, gres, features, platform, asks):
+    profile, text = load(cluster({f"{name}*": ""}, node(name, gres, AvailableFeatures=features)))
+    script = write_job(example_jobs(profile)["one-gpu"], profile)
+    assert f"JAX_PLATFORM_NAME={platform}\n" in script
+    assert ('if AMD did, add gpu_vendor = "amd"' in text) == asks
+
+
+def test_a_draft_that_does_not_fit_on_the_disk_leaves_no_file(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("runjax.cli.draft.require_slurm", lambda *programs: None)
+    monkeypatch.setattr("runjax.onboard.survey.survey", lambda: cluster({"a*": ""}, node("a")))
+    command, before = (
+        ["draft", "-o", str(tmp_path / "a.toml")],
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, before[1]))
+    try:
+        status = main(command)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert status == 2 and "cannot be written: File too large" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == []
+    assert main(command) == 0 and load_profile(tmp_path / "a.toml").name == "big-iron"
 
 
 def test_an_unknown_partition_is_named():

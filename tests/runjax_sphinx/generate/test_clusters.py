@@ -42,7 +42,8 @@ def test_no_command_is_left_broken(guides, profile):
         assert "CLUSTER_" not in text, block.where
         if "#SBATCH" in text and block.kind == "example":
             findings = check(text.encode(), profile, DOCS / "examples")
-            assert [f for f in findings if f.severity == "error"] == [], block.where
+            errors = {found.kind for found in findings if found.severity == "error"}
+            assert errors <= {"script-placeholder"}, block.where  # which the reader fills
 
 
 def test_a_reservation_reaches_every_request_and_a_partition_only_where_wanted(guides):

@@ -11,6 +11,8 @@ from runjax.jobs.check.words import PLAIN_DOLLAR
 _AS_TEXT = re.compile(
     rf"{PLAIN_DOLLAR}[{{(]*SLURM_ARRAY_TASK_ID|(?:^|=)(?:\{{?SLURM_ARRAY_TASK_ID\}}?|%a)$"
 )
+_BLANK = re.compile(rf"(?<![${PLAIN_DOLLAR}])\{{index\}}")
+_INDEX = re.compile(r"\$(SLURM_ARRAY_TASK_ID\b|\{SLURM_ARRAY_TASK_ID\})")
 _WHOLE_ARRAY = re.compile(r"(?i:jobid=)?\$\{?SLURM_(ARRAY_)?JOB_?ID\}?")
 
 
@@ -19,6 +21,18 @@ def index(script: Script, profile: Profile) -> Iterator[Finding]:
         if any(_AS_TEXT.search(word) for word in call.words):
             why = "The program gets this variable's name as text, not the task's number."
             yield script.finding("array-index-lost", "warning", call.line, why)
+        elif _BLANK.search(" ".join(call.words)) and not {"xargs", "parallel"} & set(call.wrappers):
+            why = "The program gets {index} as text. Only `runjax job --array` replaces it."
+            yield script.finding("array-index-lost", "warning", call.line, why)
+        elif _INDEX.search(call.text) and not call.guarded and _is_no_array(script):
+            why = "The job is no array, so $SLURM_ARRAY_TASK_ID is empty."
+            fix = "Add #SBATCH --array, unless you give it on sbatch's command line."
+            yield script.finding("array-index-lost", "warning", call.line, why, fix)
+
+
+def _is_no_array(script: Script) -> bool:
+    has_default = script.mentions(r"SLURM_ARRAY_TASK_ID:?=|sbatch .*(--array|-a )")
+    return not has_default and all(option.name != "array" for option in script.options)
 
 
 def shared_log(script: Script, profile: Profile) -> Iterator[Finding]:

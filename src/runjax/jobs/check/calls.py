@@ -6,9 +6,10 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from runjax.jobs.check.shell import Command, read_shell
-from runjax.jobs.check.words import EARLY_RANK, PLAIN_DOLLAR, expand, unquote
+from runjax.jobs.check.words import EARLY_RANK, LONGEST, PLAIN_DOLLAR, expand, unquote
 from runjax.slurm.options import SRUN, Option, Word
 
 PYTHON = re.compile(r"i?python[\d.]*|.+\.py")
@@ -48,6 +49,8 @@ class Call:
     looped: bool = False
     background: bool = False
     piped: bool = False
+    followed_by: str = ""
+    tested: bool = False
     trapped: bool = False
     """It runs only when a signal comes, or the script ends."""
 
@@ -60,26 +63,37 @@ class Call:
         return " ".join([self.name, *self.words[1:]])[:500]
 
 
-def find_calls(commands: list[Command]) -> list[Call]:
+class Walk(NamedTuple):
+    calls: list[Call]
     """In the order in which they would start."""
+    skipped: list[str]
+    """The parts that were too large to follow."""
+
+
+def find_calls(commands: list[Command]) -> Walk:
+    """Raises ``ValueError`` if there are too many."""
     walker = _Walker()
     walker.walk(commands, Call(), dict.fromkeys(RANKS, EARLY_RANK), depth=0)
-    return walker.calls
+    return Walk(walker.calls, walker.skipped)
 
 
 class _Walker:
     def __init__(self) -> None:
         self.calls: list[Call] = []
         self.functions: dict[str, list[Command]] = defaultdict(list)
+        self.skipped: list[str] = []
         self.seen = 0
 
     def walk(
         self, commands: Iterable[Command], outer: Call, variables: dict[str, str], depth: int
     ) -> None:
+        if depth > _DEEPEST:
+            self.skipped.append(f"functions and shells that are nested over {_DEEPEST} deep")
+            return
         for command in commands:
             self.seen += 1
-            if depth > _DEEPEST or self.seen > _MOST_COMMANDS:
-                return
+            if self.seen > _MOST_COMMANDS:
+                raise ValueError(f"runs more than the limit of {_MOST_COMMANDS:,} commands")
             if command.function:
                 self.functions[command.function].append(replace(command, function=""))
                 continue
@@ -91,8 +105,12 @@ class _Walker:
                 looped=outer.looped or command.looped,
                 background=outer.background or command.background,
                 piped=outer.piped or command.piped,
+                followed_by=command.followed_by or outer.followed_by,
+                tested=outer.tested or command.tested,
             )
             self._command(command.words, call, variables, depth)
+            if len(variables) > _MOST_VARIABLES:
+                self.skipped.append(f"the values of variables after the first {_MOST_VARIABLES}")
 
     def _command(self, raw: list[str], call: Call, variables: dict[str, str], depth: int) -> None:
         declares = raw[0] in _DECLARES
@@ -103,6 +121,8 @@ class _Walker:
         own = dict(variables)
         _assign(raw[:start], own, certain=True)
         words = [word for written in raw[start:] for word in expand(written, variables)]
+        if len(words) > _MOST_WORDS or any(len(word) >= LONGEST for word in (*raw, *words)):
+            self.skipped.append(f"the end of the very long command on line {call.line}")
         call = self._unwrap(replace(call, words=words[:_MOST_WORDS], variables=own))
         arguments = call.words[1:]
 
@@ -124,8 +144,10 @@ class _Walker:
                     variables.pop(name, None)
 
     def _walk_text(self, code: str, call: Call, variables: dict[str, str], depth: int) -> None:
-        commands = read_shell(code.replace(PLAIN_DOLLAR, "$")).commands
-        self.walk(commands, call, variables, depth + 1)
+        shell = read_shell(code.replace(PLAIN_DOLLAR, "$"))
+        if shell.skipped:
+            self.skipped.append(f"some of the quoted commands on line {call.line}")
+        self.walk(shell.commands, call, variables, depth + 1)
 
     def _unwrap(self, call: Call) -> Call:
         """The program at the end of a chain such as ``srun timeout 1h uv run python``."""

@@ -13,6 +13,7 @@ from runjax.slurm.options import FROM_PLUGINS, PLACEHOLDER, VARIABLE, Misread, O
 from runjax.slurm.request import Request
 from runjax.slurm.values import MAIL_TYPES
 
+_LEAST_MEMORY_MB = 128  # importing JAX and making one array already takes about 200 MB
 _KINDS = {"account": "slurm-account", "partition": "slurm-partition", "gres": "slurm-gres"}
 _FREE_TEXT = ("job-name", "comment", "export", "mail-user", "extra")
 _NAMES = ("account", "partition", "qos", "reservation", "constraint", "nodelist", "exclude", "gres")
@@ -67,6 +68,28 @@ def values(script: Script, profile: Profile) -> Iterator[Finding]:
             kind = _KINDS.get(option.name, "slurm-directive")
             severity, why, fix = problem
             yield script.finding(kind, severity, option.line, why, fix)
+
+
+def memory(script: Script, profile: Profile) -> Iterator[Finding]:
+    """A number without a unit counts megabytes, where people mean gigabytes."""
+    request = script.request
+    option = request.first("mem", "mem-per-cpu", "mem-per-gpu")
+    total = request.share(request.node_counts(1)[0]).memory_mb
+    if not option or not total:
+        return
+    is_bare = option.value.isdecimal()
+    fix = f"Add a unit: {option.value}G for gigabytes." if is_bare else "Ask for more."
+    if total < _LEAST_MEMORY_MB and script.launches:
+        why = f"The job asks for {total} MB, which is too little to start JAX."
+        severity: Severity = "error" if _starts_jax(script) else "warning"
+        yield script.finding("job-memory-too-small", severity, option.line, why, fix)
+    elif is_bare and int(option.value) < 500:
+        why = f"Without a unit, --{option.name}={option.value} means {option.value} MB."
+        yield script.finding("job-memory-too-small", "warning", option.line, why, fix)
+
+
+def _starts_jax(script: Script) -> bool:
+    return any(each.program.uses_jax for each in script.launches) or bool(script.mentions("JAX_"))
 
 
 def _problem(

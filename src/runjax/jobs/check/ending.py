@@ -1,4 +1,4 @@
-"""Rules on how a job ends: too early, with the wrong state, or without its warning signal."""
+"""Rules on how a job ends: too early, or without its warning signal."""
 
 import re
 from collections.abc import Iterator
@@ -29,20 +29,6 @@ def background(script: Script, profile: Profile) -> Iterator[Finding]:
             yield script.finding("job-ends-early", "error", call.line, why)
             return
         if not call.background and not _BRIEF.fullmatch(call.text):
-            return
-
-
-def pipe(script: Script, profile: Profile) -> Iterator[Finding]:
-    if script.mentions("(?i)PIPESTATUS"):
-        return
-    launched = {id(launch.call) for launch in script.launches}
-    pipefail = "pipefail" in script.lines[0]
-    for call in script.calls:
-        if call.name == "set" and "pipefail" in call.words:
-            pipefail = not call.words[call.words.index("pipefail") - 1].startswith("+")
-        elif call.piped and not pipefail and id(call) in launched:
-            why = "If the program crashes, the command after | hides that from Slurm."
-            yield script.finding("job-failure-hidden", "warning", call.line, why)
             return
 
 

@@ -8,6 +8,8 @@ from runjax.findings import Finding
 from runjax.jobs.check.script import Script
 
 _TOOLKIT = re.compile(r"cuda|cudnn", re.I)
+# Most modules only put conda on the PATH. After these, which Mila has, scripts need no hook.
+_DEFINE_CONDA = {"anaconda/3", "miniconda/3"}
 _NO_TOOLKIT = re.compile(r"site-packages|compat|cupti|stubs|\$LD_LIBRARY_PATH", re.I)
 
 
@@ -27,6 +29,8 @@ def conda(script: Script, profile: Profile) -> Iterator[Finding]:
         return  # such a shell reads the files that define the function
     for call in script.calls:
         if call.name in ("source", ".", "eval"):
+            return
+        if call.name in ("module", "ml") and set(call.words) & _DEFINE_CONDA:
             return
         if re.match(r"(conda|mamba|micromamba) activate\b", call.text):
             why = f"Nothing before this line lets the job's shell run `{call.name} activate`."

@@ -8,10 +8,11 @@ from runjax.clusters import Profile
 from runjax.findings import Finding
 from runjax.jobs.check.calls import PYTHON, Call
 from runjax.jobs.check.script import Launch, Script
+from runjax.jobs.check.settings import NO_PREALLOCATION
 from runjax.slurm.limits import partition_of
 
 _WANTS_A_GPU = (
-    r"^[^#]*(jax\[cuda|JAX_PLATFORMS=[\"']?(cuda|gpu|rocm)|\s--nv\s)"
+    r"^[^#]*(jax\[cuda|\s--nv\s)"
     r"|^\s*(srun .*)?nvidia-smi\b|^\s*(module|ml)\b(?! (un|rm))[^#]*(?i:\scuda\b)"
 )
 
@@ -24,6 +25,8 @@ def no_gpu(script: Script, profile: Profile) -> Iterator[Finding]:
     if not request.options:
         return
     line = script.mentions(_WANTS_A_GPU)
+    if any(_platform(launch.call)[1] in ("cuda", "rocm", "gpu") for launch in script.launches):
+        line = script.mentions(r"JAX_PLATFORM(S|_NAME)=") or line
     if named := request.options.get("partition"):
         with_gpus = {partition.name: partition.gpus for partition in slurm.partitions}
         is_the_only_kind = bool(with_gpus) and all(with_gpus.values())
@@ -41,9 +44,11 @@ def forced_to_cpu(script: Script, profile: Profile) -> Iterator[Finding]:
     """Some of a job's programs may well run on the CPU, but not all."""
     settings = [_on_cpu(launch.call) for launch in script.launches]
     is_jax = any(launch.program.start != "other" for launch in script.launches)
-    if script.request.gpu_option and is_jax and all(settings):
+    asks = script.request.gpu_option
+    if (asks or _holds_gpu_nodes(script, profile)) and is_jax and all(settings):
         name = settings[-1]
-        why = f"The job asks for a GPU, but {name} keeps JAX on the CPU."
+        has = "asks for a GPU" if asks else "pays for whole nodes with GPUs"
+        why = f"The job {has}, but {name} keeps JAX on the CPU."
         line = script.mentions(f"{name}=") or script.launches[-1].call.line
         if name == "CUDA_VISIBLE_DEVICES":
             fix = f"Remove this setting. Slurm sets {name} for you."
@@ -120,11 +125,26 @@ def whole_node(script: Script, profile: Profile) -> Iterator[Finding]:
         yield script.finding("node-underused", "warning", option.line, why)
 
 
+def _holds_gpu_nodes(script: Script, profile: Profile) -> bool:
+    slurm, partition = profile.slurm, partition_of(script.request, profile)
+    if partition or "partition" in script.request.options:
+        return partition is not None and slurm.gives_all_gpus(partition)
+    return bool(slurm.partitions) and all(map(slurm.gives_all_gpus, slurm.partitions))
+
+
+def _platform(call: Call) -> tuple[str, str]:
+    """The variable that chooses JAX's device, and its choice."""
+    for name in ("JAX_PLATFORM_NAME", "JAX_PLATFORMS"):
+        if value := call.variables.get(name):
+            return name, value.partition(",")[0]
+    return "", ""
+
+
 def _on_cpu(call: Call) -> str:
     """The variable that keeps JAX from the GPU, if one does."""
-    for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME"):
-        if call.variables.get(name, "").lower().startswith("cpu"):
-            return name
+    name, platform = _platform(call)
+    if platform == "cpu":
+        return name
     is_hidden = call.variables.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return "CUDA_VISIBLE_DEVICES" if is_hidden else ""
 
@@ -150,7 +170,8 @@ def _reserves(launch: Launch) -> bool:
     variables = call.variables
     if variables.get("XLA_PYTHON_CLIENT_ALLOCATOR") == "platform":
         return False
-    if variables.get("XLA_PYTHON_CLIENT_PREALLOCATE", "true").lower() not in ("true", "1"):
+    preallocate = variables.get("XLA_PYTHON_CLIENT_PREALLOCATE", "")
+    if preallocate in NO_PREALLOCATION or "$" in preallocate:
         return False
     fraction = variables.get("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.75")
     fraction = variables.get("XLA_CLIENT_MEM_FRACTION", fraction)

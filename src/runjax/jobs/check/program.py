@@ -19,11 +19,16 @@ never: it uses JAX, and nothing in the file mentions initialize.
 other: it uses another framework.
 """
 
+FRACTIONS = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
+"""The new and the old name of one setting."""
+
 
 class Program(NamedTuple):
     start: Start = "unknown"
     uses_jax: bool = False
     limits_gpu_memory: bool = False
+    fractions: tuple[str, ...] = ()
+    """The names of the memory fraction that it sets."""
 
 
 def read_program(path: Path) -> Program:
@@ -44,7 +49,10 @@ def read_program(path: Path) -> Program:
     if "jax" not in imported:
         return Program("other" if imported & {"torch", "tensorflow", "mpi4py"} else "unknown")
     limits = bool(re.search("PREALLOCATE|MEM_FRACTION|CLIENT_ALLOCATOR|VISIBLE_DEVICES", source))
-    return Program("own" if "mpi4py" in imported else _start(source, tree), True, limits)
+    setting = r"""(?m)^[^#\n]*{0}["'](\] *=[^=]|, *["'][\d.])"""
+    fractions = tuple(name for name in FRACTIONS if re.search(setting.format(name), source))
+    start = "own" if "mpi4py" in imported else _start(source, tree)
+    return Program(start, uses_jax=True, limits_gpu_memory=limits, fractions=fractions)
 
 
 def _start(source: str, tree: ast.Module) -> Start:

@@ -15,13 +15,15 @@ _DASHES = "\u2010-\u2015\u2212\ufe63\uff0d"
 _QUOTES = "\u2018-\u201f\u2032\u2033\u00ab\u00bb\u00b4\uff02\uff07"
 _PASTED = re.compile(f"[{_SPACES}{_DASHES}{_QUOTES}\uff1d\uff1a\uff0c]")
 _BREAKS_A_COMMAND = re.compile(f"[{_SPACES}]|^(?:-[\\w-]*)?[{_DASHES}]")
+# Persian, the scripts of India, emoji, Chinese and Japanese have these inside their own text.
+_ORDINARY_TEXT = re.compile("(?<=[^\x00-\x7f])[\u200c\u200d\u3000](?=[^\x00-\x7f])")
 _FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin")
 _INTERPRETERS = ("bash", "sh", "dash", "ash", "rbash", "zsh", "ksh", "csh", "tcsh", "fish", "env")
 
 
 def pasted_character(text: str) -> str:
     """The name of the first character that only looks like a space, a quote or a hyphen."""
-    found = _PASTED.search(text)
+    found = _PASTED.search(_ORDINARY_TEXT.sub("", text))
     return f"{unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X})" if found else ""
 
 
@@ -71,7 +73,7 @@ def pasted_commands(script: Script, profile: Profile) -> Iterator[Finding]:
     for command in script.shell.commands:
         is_message = command.words[0] in ("echo", "printf")
         for word in () if is_message else command.words:
-            bare = re.sub(QUOTED, "_", word, flags=re.S)
+            bare = _ORDINARY_TEXT.sub("", re.sub(QUOTED, "_", word, flags=re.S))
             breaks = _BREAKS_A_COMMAND.search(bare)
             found = breaks or re.search(f"[{_QUOTES}]", bare)
             if found:

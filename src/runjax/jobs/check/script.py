@@ -22,6 +22,7 @@ _LONGEST_LINE = 4000  # searching the rest of a longer one could take minutes
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _WORD = re.compile(rf"""\s*((?:{_QUOTED}|\\.?|[^\s#"'\\])*+)""", re.ASCII)
 _BLANK = re.compile(r"<[^<>]*>|\{\{.*?\}\}")
+_OTHER_LANGUAGE = re.compile(r"#!.*\b(python|perl|Rscript|julia|ruby|t?csh|fish|uv(?= run))")
 _TOOLS = re.compile(r"pip|venv|virtualenv|ensurepip|torch\b.*|deepspeed\b.*|accelerate\b.*")
 
 
@@ -44,6 +45,9 @@ class Script:
     request: Request
     """Empty for a job of several unlike parts."""
     shell: Shell
+    calls: list[Call]
+    skipped: list[str]
+    """The parts that could not be taken apart."""
     _mentioned: dict[str, int] = field(default_factory=dict)
 
     def finding(
@@ -60,10 +64,6 @@ class Script:
             found = (number for number, line in code if re.search(pattern, line))
             self._mentioned[pattern] = next(found, 0)
         return self._mentioned[pattern]
-
-    @functools.cached_property
-    def calls(self) -> list[Call]:
-        return find_calls(self.shell.commands)
 
     @functools.cached_property
     def launches(self) -> list[Launch]:
@@ -87,7 +87,10 @@ class Script:
 
 
 def read_script(text: str, folder: Path) -> Script:
-    lines = [line[:_LONGEST_LINE] for line in text.split("\n")]
+    """Raises ``ValueError`` for a script that is beyond a limit."""
+    whole = text.split("\n")
+    lines = [line[:_LONGEST_LINE] for line in whole]
+    skipped = [f"the end of line {n}" for n, line in enumerate(whole, 1) if line != lines[n - 1]]
     starts = enumerate((line.lstrip(string.whitespace)[:1] for line in lines), 1)
     header_end = next((n for n, start in starts if start not in ("", "#")), len(lines) + 1)
     items = list(_directive_words(lines[: header_end - 1]))
@@ -101,9 +104,12 @@ def read_script(text: str, folder: Path) -> Script:
     misread = [item for item in read if not isinstance(item, Option)]
     if words and words[-1].text == "--" and words[-1] in misread:
         misread.remove(words[-1])  # it only marks the end of the options
-    is_shell = not re.match(r"#!.*(python|perl|Rscript|julia)", lines[0])
-    shell = read_shell(text if is_shell else "")
-    return Script(folder, lines, header_end, options, misread, request, shell)
+    if language := _OTHER_LANGUAGE.match(lines[0]):
+        skipped.append(f"the commands, which are for {language[1]}")
+    shell = read_shell("" if language else text)
+    walk = find_calls(shell.commands)
+    skipped += [*shell.skipped, *walk.skipped]
+    return Script(folder, lines, header_end, options, misread, request, shell, walk.calls, skipped)
 
 
 def _directive_words(header: list[str]) -> Iterator[Word | Misread]:

@@ -27,7 +27,7 @@ _LONGEST_GROUP = 200  # commands before one | or &, so that deep nesting stays q
 _LOOPS = ("while", "until", "for", "select")
 _OPENS = ("if", "case", "{", *_LOOPS)
 _CLOSES = ("fi", "done", "esac", "}")
-_BEFORE_A_COMMAND = ("then", "else", "elif", "do", "!")
+_JOINS = ("&&", "||", "|", "|&")
 
 
 @dataclass
@@ -45,6 +45,10 @@ class Command:
     background: bool = False
     piped: bool = False
     """Its output goes to another command."""
+    followed_by: str = ""
+    """The ``&&``, ``||`` or ``|`` that joins it, or the group that it ends, to the next."""
+    tested: bool = False
+    """It is the condition of an ``if`` or a loop."""
 
 
 @dataclass
@@ -52,6 +56,8 @@ class Shell:
     commands: list[Command] = field(default_factory=list)
     text_lines: set[int] = field(default_factory=set)
     """Those inside a quoted string or a here-document."""
+    skipped: list[str] = field(default_factory=list)
+    """The parts that were not understood."""
 
 
 def read_shell(text: str) -> Shell:
@@ -74,6 +80,7 @@ class _Block:
     """The first of the commands that a ``&`` would now send to the background."""
     stage_start: int = 0
     """The first of those whose output a ``|`` would now take."""
+    in_condition: bool = False
 
 
 class _Reader:
@@ -92,6 +99,10 @@ class _Reader:
                 self.function, self.position = header[1] or header[2], header.end()
             token = _TOKEN.match(self.text, self.position)
             if not token:
+                if self.position < len(self.text):
+                    self.shell.skipped.append(
+                        f"line {self.line} and all after it: check its syntax"
+                    )
                 return self.shell
             self.position, first = token.end(), self.line
             self.line += token[0].count("\n")
@@ -119,7 +130,9 @@ class _Reader:
                 command.words.append(word)
         elif word in _CLOSES:
             self._close()
-        elif word not in _BEFORE_A_COMMAND:
+        elif word in ("then", "else", "elif", "do"):
+            self.blocks[-1].in_condition = word == "elif"
+        elif word != "!":
             command.words.append(word)
             command.line = line
 
@@ -128,7 +141,8 @@ class _Reader:
         guarded = outer.guarded or opener not in "{(" or self.operator in ("&&", "||")
         looped = outer.looped or opener in _LOOPS
         function = self.function or outer.function
-        self.blocks.append(_Block(opener, function, guarded, looped, start, start))
+        tests = outer.in_condition or opener in ("if", "while", "until")
+        self.blocks.append(_Block(opener, function, guarded, looped, start, start, tests))
         self.function = self.operator = ""
 
     def _close(self) -> None:
@@ -137,12 +151,15 @@ class _Reader:
 
     def _end(self, operator: str) -> None:
         block, command, commands = self.blocks[-1], self.command, self.shell.commands
-        continues = self.operator in ("&&", "||", "|", "|&") and not command.words
+        continues = self.operator in _JOINS and not command.words
         is_pattern = operator == ")" and block.opener == "case"
         if command.words and not is_pattern and command.words[0] not in _OPENS:
             command.function, command.looped = block.function, block.looped
             command.guarded = block.guarded or self.operator in ("&&", "||") or operator == "||"
+            command.tested = block.in_condition
             commands.append(command)
+        if operator in _JOINS and len(commands) > block.stage_start:
+            commands[-1].followed_by = operator
         self.command, self.redirect = Command(self.line), ""
 
         if operator == "\n":
@@ -157,19 +174,29 @@ class _Reader:
             self._close()
             return
         if operator in ("|", "|&"):
-            for piped in commands[block.stage_start :][-_LONGEST_GROUP:]:
+            for piped in self._group(block.stage_start):
                 piped.piped = True
         elif operator == "&":
-            for started in commands[block.list_start :][-_LONGEST_GROUP:]:
+            for started in self._group(block.list_start):
                 started.background = True
         block.stage_start = len(commands)
         if operator in "\n;&":
             block.list_start = len(commands)
 
+    def _group(self, start: int) -> list[Command]:
+        commands = self.shell.commands
+        if len(commands) - start > _LONGEST_GROUP:
+            part = f"how a group of over {_LONGEST_GROUP} commands ends, on line {self.line}"
+            self.shell.skipped.append(part)
+        return commands[max(start, len(commands) - _LONGEST_GROUP) :]
+
     def _skip_here_documents(self) -> None:
+        first = self.line
         while self.marks and self.position < len(self.text):
             end = self.text.index("\n", self.position) + 1
             self.shell.text_lines.add(self.line)
             if self.text[self.position : end].strip() == self.marks[0]:
                 self.marks.pop(0)
             self.position, self.line = end, self.line + 1
+        if self.marks:
+            self.shell.skipped.append(f"line {first} and all after it: no {self.marks[0]} ends it")

@@ -11,7 +11,8 @@ PLAIN_DOLLAR = "\ue000"
 EARLY_RANK = "\ue001"
 """A task's number, as the script's own shell has it before there are any tasks."""
 
-_LONGEST = 4000  # variables that are built from each other can double in length at each step
+LONGEST = 4000
+"""Characters of a word. Variables that are built from each other can double at each step."""
 _VARIABLE = r"\$(?:([A-Za-z_]\w*|[@*0-9])|\{(\w+|@)(?:\[[@*]\])?\})"
 _PIECE = re.compile(rf"""'([^']*+)'|"((?:[^"\\]|\\.)*+)"|\\(.)|{_VARIABLE}""", re.S)
 _IN_DOUBLE_QUOTES = re.compile(rf"""\\([$"\\`\n])|{_VARIABLE}""")
@@ -47,4 +48,4 @@ def unquote(word: str, variables: Mapping[str, str]) -> str:
             return variables.get(name or braced, found[0])
         return escaped(single or character or "")
 
-    return _PIECE.sub(piece, word[:_LONGEST])[:_LONGEST]
+    return _PIECE.sub(piece, word[:LONGEST])[:LONGEST]
