@@ -13,7 +13,9 @@ CLUSTER_ACTIVATE_LINE
 CLUSTER_EXPORT_LINE
 
 # In a job with a GPU, JAX must stop if it cannot use it.
-CLUSTER_GUARD_LINE
+if [ -n "$SLURM_JOB_GPUS" ]; then
+    CLUSTER_GPU_GUARD_LINE
+fi
 
 each_node() { srun --export=ALL --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 "$@"; }
 
