@@ -19,6 +19,9 @@ CLUSTER_MODULES_LINE
 CLUSTER_ACTIVATE_LINE
 CLUSTER_EXPORT_LINE
 
+# In a job with a GPU, JAX must stop if it cannot use it.
+CLUSTER_GUARD_LINE
+
 # Options after the script's name go to resume.py. Each task of an array has its own seed.
 srun --export=ALL CLUSTER_PYTHON resume.py \
     --stop-file "$stop_file" --seed "${SLURM_ARRAY_TASK_ID:-0}" "$@" &

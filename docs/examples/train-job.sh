@@ -18,6 +18,9 @@ trap 'rm -f "$stop_file"' EXIT
 module load CLUSTER_MODULES
 source ~/envs/dalle/bin/activate
 
+# In a job with a GPU, JAX must stop if it cannot use it.
+CLUSTER_GUARD_LINE
+
 export WANDB_MODE="${WANDB_MODE:-offline}"  # compute nodes have no internet
 unset http_proxy https_proxy                # a proxy stops the processes connecting
 export JAX_COMPILATION_CACHE_DIR=jax-cache  # a resumed job need not compile again
