@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from runjax.cli.errors import UsageError
-from runjax.findings import printable, report
+from runjax.findings import Finding, printable, report
+from runjax.redact import FILL_IN, HIDDEN, map_text, redact
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +43,9 @@ def run(options: argparse.Namespace) -> int:
             around = look_around()
             python = probe.result(options.timeout)
     except NotPythonError as error:
-        raise UsageError(printable(f"{options.python}: {error}")) from error
+        raise UsageError(_public(f"{options.python}: {error}")) from error
 
-    findings = [
-        dataclasses.replace(found, evidence=_public(found.evidence), fix=_public(found.fix))
-        for found in examine(python, around)
-    ]
+    findings = [_public_finding(found) for found in examine(python, around)]
     if not options.json:
         versions = [f"Python {'.'.join(map(str, python.version))}"]
         for name, version in sorted(python.packages.items()):
@@ -67,11 +65,20 @@ def _executable(given: str) -> str:
     return next((str(python) for python in inside if os.access(python, os.F_OK)), path)
 
 
+def _public_finding(found: Finding) -> Finding:
+    public = map_text(_public, found)
+    if public.fix.count(HIDDEN) > found.fix.count(HIDDEN):
+        return dataclasses.replace(public, fix=f"{public.fix}\n{FILL_IN}")
+    return public
+
+
 def _public(text: str) -> str:
     """Without secrets, control codes, or the home folder, which usually holds a name."""
-    from runjax.redact import redact
-
-    home = os.environ.get("HOME", "").rstrip("/")
-    if home:  # within quotes, a shell would not expand the tilde
-        text = re.sub(rf"(?<![\w/]){re.escape(home)}/", "~/", text).replace("'~/", "~/'")
-    return printable(redact(text, os.environ))
+    text = redact(text, os.environ)  # first, since a secret may hold the home folder's name
+    home = os.path.expanduser("~")  # noqa: PTH111 (Path's raises for an unknown user)
+    # Python reports many paths with their links followed.
+    names = {home.rstrip("/"), os.path.realpath(home).rstrip("/")} - {""}
+    for name in sorted(names, key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(name)}(?![\w-]|\.\w)", "~", text)
+    # Within quotes, a shell would not expand the tilde.
+    return printable(text.replace("'~'", "~").replace("'~/", "~/'"))

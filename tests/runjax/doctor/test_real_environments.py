@@ -15,6 +15,7 @@ import pytest
 
 from runjax.cli import main
 from runjax.doctor import examine
+from runjax.findings import Finding
 from runjax.machine.python import probing
 from runjax.machine.surroundings import Surroundings, holders, look_around
 
@@ -171,6 +172,32 @@ def test_the_report_is_safe_to_paste(env, tmp_path, capsys, monkeypatch, options
     assert "OSError: http://***@proxy.example.org" in out
     for private in ("ada", "w0rd", "hunter2", "0123abcd", "t0k3n", "QQQ", str(tmp_path), "\x1b"):
         assert private not in out
+
+
+@pytest.mark.parametrize("options", [(), ("--json",)])
+def test_the_home_folder_is_hidden_under_each_of_its_names(
+    env, tmp_path, capsys, monkeypatch, options
+):
+    real, link = tmp_path / "disk/lovelace", tmp_path / "lovelace"
+    real.mkdir(parents=True)
+    link.symlink_to(real)
+    monkeypatch.setenv("HOME", str(link))
+    told = f"{real}/a {link} '{real}' file://{link}/b {link}."
+    env.add("jax", "0.12.1", f"raise OSError({told!r})")
+    assert main([*DOCTOR, "--python", str(env.folder), *options]) == 1
+    assert main([*DOCTOR, "--python", str(real / "missing"), *options]) == 2
+    out, err = capsys.readouterr()
+    assert "OSError: ~/a ~ ~ file://~/b ~." in out and "~/missing" in err
+    assert "lovelace" not in out + err
+
+
+def test_every_field_is_masked_and_a_masked_command_says_so(env, capsys, monkeypatch):
+    command = "pip install --index-url https://ada:hunter2@example.org jax"
+    found = Finding("jax-missing", "error", "It has --password hunter2", "", command, "")
+    monkeypatch.setattr("runjax.doctor.examine", lambda python, around: [found])
+    assert main([*DOCTOR, "--python", str(env.folder), "--json"]) == 1
+    out = capsys.readouterr().out
+    assert "hunter2" not in out and "Put the real values back" in out
 
 
 @pytest.mark.parametrize(
