@@ -3,10 +3,12 @@
 import argparse
 import dataclasses
 import json
+import os
 
 from runjax.cli.errors import UsageError
 from runjax.cli.options import require_slurm
 from runjax.findings import printable
+from runjax.redact import redact
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +33,6 @@ def run(options: argparse.Namespace) -> int:
     try:
         report = make_report(gather(job))
     except ReportError as error:
-        raise UsageError(printable(str(error))) from error
+        raise UsageError(printable(redact(str(error), os.environ))) from error
     print(json.dumps(dataclasses.asdict(report), indent=1) if options.json else present(report))
     return int(any(finding.severity == "error" for finding in report.findings))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from runjax.slurm import values
 from runjax.slurm.client import SlurmError, ask
+from runjax.slurm.states import ENDED, WAITING
 
 _SEPARATOR = "\x1f"  # job names and command lines can hold any printable character
 _SECONDS = 30
@@ -15,14 +16,15 @@ _EMPTY = ("(null)", "N/A", "None", "Unknown")
 
 _SQUEUE = (
     "JobArrayID,JobID,Name,UserName,State,Reason,exit_code,Dependency,SubmitTime,StartTime,"
-    "TimeUsed,TimeLimit,tres-alloc,WorkDir,StdOut,StdErr,Command"
+    "TimeUsed,TimeLimit,tres-alloc,WorkDir,StdOut,StdErr,Command,Partition,NodeList,RestartCnt"
 )
 _SACCT = (
     "JobID,JobIDRaw,JobName,User,State,ExitCode,Submit,Start,End,ElapsedRaw,Timelimit,"
-    "AllocTRES,ReqTRES,WorkDir,SubmitLine,NTasks,NNodes,TotalCPU,MaxRSS,TRESUsageInTot"
+    "AllocTRES,ReqTRES,WorkDir,SubmitLine,NTasks,NNodes,TotalCPU,MaxRSS,TRESUsageInTot,"
+    "Partition,NodeList"
 )
 _SACCT_LOGS = ",StdOut,StdErr"  # from Slurm 24.05
-_SSTAT = "JobID,NTasks,MaxRSS,TRESUsageInTot"
+_SSTAT = "JobID,NTasks,MaxRSS,TRESUsageInTot,TRESUsageInMax"
 
 Row = dict[str, str]
 
@@ -41,7 +43,10 @@ class Step:
     max_rss: float | None
     """The most bytes that one task held."""
     usage: dict[str, float]
-    """The peaks of all its tasks added up, under Slurm's names, such as mem and gres/gpuutil."""
+    """The peaks of all its tasks added up, under Slurm's names, such as mem and gres/gpuutil.
+
+    While a step of several tasks runs, the true sums may be higher.
+    """
 
 
 @dataclass
@@ -72,8 +77,26 @@ class JobRecord:
     script: str = ""
     submit_line: str = ""
     cancelled_by: str = ""
-    requested_cpus: float = 0
+    partition: str = ""
+    nodes: str = ""
+    """Their names, such as n[01-02]."""
+    requested: dict[str, float] = field(default_factory=dict)
+    """What it asked for, which only accounting keeps."""
     steps: list[Step] = field(default_factory=list)
+    restarts: int = 0
+    """How often it was requeued. The other fields describe the last attempt."""
+    earlier: list["JobRecord"] = field(default_factory=list)
+    """The attempts before that one, if accounting has them."""
+
+    @property
+    def has_started(self) -> bool:
+        left_the_queue = self.state in ("CANCELLED", "DEADLINE") and not self.seconds
+        return self.state not in WAITING and not left_the_queue
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether its figures are final. Accounting can be a little behind the controller."""
+        return self.state in ENDED and all(step.state != "RUNNING" for step in self.steps)
 
 
 def queued(job: str | None) -> list[JobRecord]:
@@ -91,27 +114,45 @@ def queued(job: str | None) -> list[JobRecord]:
 
 def accounted(job: str | None, *, days: int = 0) -> list[JobRecord]:
     """This job with its steps, or the user's jobs of the last ``days`` without theirs."""
-    which = [f"--jobs={job}"] if job else ["--allocations", f"--starttime=now-{days}days"]
+    which = ["--allocations", f"--starttime=now-{days}days"]
+    if job:  # without --duplicates, sacct shows only the last attempt of a requeued job
+        which = [f"--jobs={job}", "--duplicates"]
     try:
         rows = _table(_SACCT + _SACCT_LOGS, "sacct", *which)
     except SlurmError as error:
         if "Invalid field" not in str(error):
             raise
         rows = _table(_SACCT, "sacct", *which)
-    records: dict[str, JobRecord] = {}
+    records: list[JobRecord] = []
     for row in rows:
         job_id, is_step, _ = row["JobID"].partition(".")
         if not is_step:
-            records[job_id] = _accounted_record(row)
-        elif job_id in records:
-            records[job_id].steps.append(_step(row))
-    return list(records.values())
+            records.append(_accounted_record(row))
+        elif records and records[-1].id == job_id:
+            records[-1].steps.append(_step(row))
+    # In a federation, the clusters that did not run the job list it as REVOKED.
+    return _last_attempts([record for record in records if record.state != "REVOKED"])
 
 
 def running_steps(record: JobRecord) -> list[Step]:
     """The steps of a running job, with what they have used so far."""
     rows = _table(_SSTAT, "sstat", "--allsteps", f"--jobs={record.number}")
     return [_step(row) for row in rows]
+
+
+def _last_attempts(records: list[JobRecord]) -> list[JobRecord]:
+    """Slurm reuses numbers, so an older record of another user or name is another job."""
+    records = sorted(records, key=lambda record: record.submitted or 0)  # a requeue renews this
+    last: dict[str, JobRecord] = {}
+    for record in records:
+        if record.user != records[-1].user:
+            continue
+        before = last.get(record.id)
+        if before and before.name == record.name:
+            record.earlier = [*before.earlier, before]
+            record.restarts = len(record.earlier)
+        last[record.id] = record
+    return list(last.values())
 
 
 def _table(fields: str, *command: str) -> list[Row]:
@@ -154,6 +195,9 @@ def _queued_record(row: Row) -> JobRecord:
         reason=row["Reason"],
         dependency=row["Dependency"],
         script=row["Command"],
+        partition=row["Partition"],
+        nodes=row["NodeList"],
+        restarts=_integer(row["RestartCnt"]) or 0,
     )
 
 
@@ -178,12 +222,17 @@ def _accounted_record(row: Row) -> JobRecord:
         stderr=row.get("StdErr", ""),
         submit_line=row["SubmitLine"],
         cancelled_by=cancelled_by,
-        requested_cpus=_resources(row["ReqTRES"]).get("cpu", 0),
+        partition=row["Partition"],
+        nodes=row["NodeList"],
+        requested=_resources(row["ReqTRES"]),
     )
 
 
 def _step(row: Row) -> Step:
     usage = _resources(row["TRESUsageInTot"])
+    # While a step runs, those sums are of its latest samples. Only these are peaks, of one task.
+    for name, peak in _resources(row.get("TRESUsageInMax", "")).items():
+        usage[name] = max(usage.get(name, 0), peak)
     # TotalCPU can miss the processes of a step that was killed, and samples miss its last moments.
     cpu_seconds = max(_duration(row.get("TotalCPU", "")) or 0, usage.get("cpu", 0))
     return Step(

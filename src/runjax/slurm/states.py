@@ -11,3 +11,5 @@ ENDED = {
     "PREEMPTED",
     "TIMEOUT",
 }
+# Where a pending job is on hold or was requeued, Slurm can show that in place of PENDING.
+WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}

@@ -32,20 +32,43 @@ case $SLURM_ARRAY_TASK_ID in
     5) srun python work.py 200 0 60;;
 esac
 """
+MIXED = """#!/bin/bash
+#SBATCH --time=30 --mem=1G
+case $SLURM_ARRAY_TASK_ID in
+    0) python work.py 60 0 3;;
+    1) python work.py 300 0 5; exit 1;;
+esac
+"""
+REQUEUED = """#!/bin/bash
+#SBATCH --time=30 --mem=2G --requeue
+if [ -z "$SLURM_RESTART_COUNT" ]; then
+    python work.py 300 0 3
+    task=${SLURM_ARRAY_TASK_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+    scontrol requeue ${task:-$SLURM_JOB_ID}
+    sleep 600
+fi
+"""
 # Slurm looks for overdue jobs only every 30 s, so all of these run side by side.
 SUBMIT = r"""
 submit() { echo "$1 $(sbatch --parsable --account=course --job-name="$1" "${@:2}")" >>jobs; }
 number() { sed -n "s/^$1 //p" jobs; }
 mkdir logs
+scontrol create reservation=lesson start=now end=now+10 accounts=course nodecnt=1 >/dev/null
+submit reserved -t 5 --reservation=lesson --begin=now+1hour --wrap true
 submit timeout -t 5 --wrap 'echo working; sleep 600'
 submit running -t 30 -p gpu -G 1 -n 2 --mem=1G --wrap 'srun python work.py 100 1 900'
 submit cancelled -t 5 --wrap 'echo working; sleep 600'
-submit finished -t 60 -c 4 -p gpu --mem=8G --wrap 'srun -c 4 python work.py 250 2 4'
+submit finished -t 60 -c 4 -p gpu --mem=8G --wrap 'srun -c 4 python work.py 250 2 60'
 submit crashed -t 5 -o 'a %x.log' --wrap 'python -c "import jax"'
 submit unexplained -t 5 --wrap 'echo the mesh is tangled; exit 3'
 submit hidden -t 5 --wrap 'srun false; true'
 submit oom -t 5 --mem=50M --wrap 'python work.py 200 0 60'
 submit array --array=0-6%4 task.sh jax
+submit mixed --array=0-1 mixed.sh
+submit requeued requeued.sh
+submit requeued-tasks --array=0-1 requeued.sh
+submit parked -t 5 --wrap 'scontrol requeuehold $SLURM_JOB_ID; sleep 600'
+submit plain -t 5 -o '%A_%a.log' --wrap 'python -c "import jax"'
 submit parts -t 5 --wrap 'srun --het-group=0,1 true' : -t 5 --account=course
 submit held -t 5 --hold --wrap true
 submit later -t 5 --begin=now+1hour --wrap true
@@ -58,8 +81,16 @@ for job in timeout cancelled running; do
 done
 scontrol update JobId=$(number timeout) EndTime=now+1
 scancel $(number cancelled)
-ending=timeout,cancelled,finished,crashed,unexplained,hidden,oom,array,parts
+while squeue --noheader --name=requeued,requeued-tasks | grep -q .; do
+    for job in $(squeue -r -o '%i %r' --name=requeued,requeued-tasks | sed -n 's/ BeginTime//p'); do
+        scontrol update JobId=$job StartTime=now || true
+    done
+    sleep 1
+done
+ending=timeout,cancelled,finished,crashed,unexplained,hidden,oom,array,parts,mixed,plain
+ending+=,requeued,requeued-tasks
 while squeue --noheader --name=$ending | grep -q .; do sleep 0.5; done
+until squeue --name=reserved | grep -q deleted; do sleep 0.5; done
 sleep 1
 submit busy -t 5 -p gpu -N 2 --exclusive --wrap true
 until squeue --name=never | grep -q NeverSatisfied; do sleep 0.5; done
@@ -87,6 +118,8 @@ def lab(require, lab_cache, tmp_path_factory, sh):
 def jobs(lab, sh):
     (lab.home("login") / "work.py").write_text(WORK)
     (lab.home("login") / "task.sh").write_text(TASK)
+    (lab.home("login") / "mixed.sh").write_text(MIXED)
+    (lab.home("login") / "requeued.sh").write_text(REQUEUED)
     return dict(line.split() for line in sh(lab, ENTER + SUBMIT).splitlines())
 
 
@@ -122,6 +155,8 @@ def wrappers(**scripts):
     ("name", "reason", "will_start"),
     [
         ("held", "JobHeldUser", False),
+        ("parked", "job requeued in held state", False),
+        ("reserved", "Reservation lesson was deleted", False),
         ("never", "DependencyNeverSatisfied", False),
         ("later", "BeginTime", True),
         ("after", "Dependency", True),
@@ -130,7 +165,7 @@ def wrappers(**scripts):
 )
 def test_a_pending_job_says_whether_waiting_will_help(report, name, reason, will_start):
     found = report(name, status=int(not will_start))
-    assert found["state"] == "PENDING"
+    assert found["state"] == ("RESV_DEL_HOLD" if name == "reserved" else "PENDING")
     assert re.fullmatch(reason, found["waiting"]["reason"])
     assert found["waiting"]["will_start"] is will_start
     assert found["next_time"] == found["logs"] == []
@@ -148,7 +183,8 @@ def test_a_running_job_has_figures_so_far(report, lab, jobs, sh):
     rss = sh(lab, f"sstat -nP --noconvert -j {jobs['running']}.0 -o MaxRSS")
     assert (found["state"], usage["tasks"], usage["gpus"]) == ("RUNNING", 2, 1)
     assert usage["max_rss"] == int(rss)
-    assert usage["peak_memory_per_node"] == pytest.approx(2 * int(rss), rel=0.02)
+    # Each task holds 100M. Their sum is of the latest samples, so it can be below two peaks.
+    assert 200 * 2**20 < usage["peak_memory_per_node"] <= 2 * int(rss)
     assert usage["peak_gpu_percent"] is None
     assert any("no GPU data" in note for note in found["unknown"])
     assert found["next_time"] == found["findings"] == []
@@ -163,7 +199,7 @@ def test_a_finished_jobs_figures_are_those_of_sacct(report, text, lab, jobs, sh)
     assert usage["cpu_seconds"] == pytest.approx(seconds(job[1].partition(".")[0]) + 0.5, abs=0.6)
     assert usage["peak_memory_per_node"] == int(step[2]) > 250 * 2**20 > 5 * int(batch[2] or 0)
     assert (usage["cores"], usage["memory_per_node"]) == (4, 8 * 2**30)
-    lines = ["#SBATCH --time=0:05:00", "#SBATCH --cpus-per-task=1", "#SBATCH --mem=1G"]
+    lines = ["#SBATCH --time=0:15:00", "#SBATCH --mem=1G"]
     assert (found["next_time"], found["findings"]) == (lines, [])
     assert len(text("finished").splitlines()) <= 24
 
@@ -172,6 +208,7 @@ def test_a_finished_jobs_figures_are_those_of_sacct(report, text, lab, jobs, sh)
     ("name", "state", "finding", "next_time"),
     [
         ("crashed", "FAILED", "error jax-missing", []),
+        ("plain", "FAILED", "error jax-missing", []),
         ("unexplained", "FAILED", "error job-failed", []),
         ("timeout", "TIMEOUT", "error time-limit", ["--time"]),
         ("oom", "FAILED", "error host-oom", ["--mem"]),
@@ -183,6 +220,29 @@ def test_a_job_that_went_wrong_gets_its_cause(report, name, state, finding, next
     found = report(name, status=int(finding.startswith("error")))
     assert (found["state"], kinds(found)) == (state, [finding])
     assert re.findall(r"--\w+", " ".join(found["next_time"])) == next_time
+
+
+@pytest.mark.parametrize("name", ["requeued", "requeued-tasks"])
+def test_a_requeued_job_keeps_its_limits(report, text, name):
+    forgotten = wrappers(squeue="exec /usr/bin/squeue --jobs=1")
+    for found in (report(name), report(name, before=forgotten)):
+        assert (found["state"], found["restarts"], found["next_time"]) == ("COMPLETED", 1, [])
+        assert [tasks["indices"] for tasks in found["tasks"]] == ["0-1"] * (name != "requeued")
+    assert "was requeued once." in text(name)
+
+
+def test_an_array_is_not_sized_by_the_tasks_that_completed(report, text):
+    found = report("mixed", status=1)
+    assert [tasks["state"] for tasks in found["tasks"]] == ["COMPLETED", "FAILED"]
+    assert found["usage"]["peak_memory_per_node"] > 300 * 2**20
+    assert (found["next_time"], found["resubmit"].split()[-1]) == ([], "mixed.sh")
+    assert "at least one task stopped early" in text("mixed", status=1)
+
+
+def test_the_partitions_limits_come_from_slurm(lab, sh):
+    code = "from runjax.slurm.partitions import *; print(*map(tuple, node_groups()))"
+    expected = [("cpu", True, 8 * 3600, 16000 * 2**20), ("gpu", False, 3 * 3600, 32000 * 2**20)]
+    assert sh(lab, f"{ENTER} python -c '{code}'") == " ".join(str((*e, False)) for e in expected)
 
 
 def test_an_unknown_error_is_quoted_from_the_log(text):

@@ -1,29 +1,29 @@
 """One job's state, what it used, why it waits or failed, and what to ask for next time."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from runjax.faults.catalogue import finding
 from runjax.findings import Finding
-from runjax.jobs.report.advice import next_time
-from runjax.jobs.report.causes import causes, ending
+from runjax.jobs.report.advice import Advice, advise
+from runjax.jobs.report.causes import Outcome, ending, outcome_of
 from runjax.jobs.report.gather import Facts
+from runjax.jobs.report.gpu import doubt
+from runjax.jobs.report.logs import paths_of, read_logs
 from runjax.jobs.report.submission import (
     Submission,
-    is_readable,
-    logs_of,
     resubmission,
     submission_of,
+    why_no_resubmission,
 )
-from runjax.jobs.report.usage import Usage, usage_of
+from runjax.jobs.report.usage import Usage
 from runjax.jobs.report.waiting import Wait, wait_of
+from runjax.redact import FILL_IN, HIDDEN, map_text, redact
 from runjax.slurm.arrays import compact
 from runjax.slurm.history import JobRecord
-from runjax.slurm.states import ENDED
-
-_MOST_LOGS = 50  # of an array's failed tasks
-_SAMPLING_SECONDS = 60  # by default, Slurm samples memory every 30 seconds
+from runjax.slurm.states import ENDED, WAITING
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class Report:
     state: str
     """Slurm's word. For an array, it is that of the tasks that matter most now."""
     ending: str
+    restarts: int
+    """How often it was requeued. For an array, the most of any task."""
     waiting: Wait | None
     depends_on: str
     expected_start: int | None
@@ -52,101 +54,96 @@ class Report:
     tasks: list[Tasks]
     resubmit: str | None
     next_time: list[str]
+    next_time_notes: list[str]
+    """Why a limit has no line there, or what to know before using one."""
     unknown: list[str]
     findings: list[Finding]
 
 
 def make_report(facts: Facts) -> Report:
+    """Secrets are masked in every field."""
     records = facts.records
     failed = [r for r in records if r.state in ENDED and r.state != "COMPLETED"]
-    active = [r for r in records if r.state not in ENDED]
-    pending = [r for r in active if r.state == "PENDING"]
-    running = [r for r in active if r.state != "PENDING"]
+    pending = [r for r in records if r.state in WAITING]
+    running = [r for r in records if r.state not in ENDED and r.state not in WAITING]
     main = (running or pending or failed or records)[0]
     submission = submission_of(next((r for r in records if r.submit_line), main))
-    usages = {record.id: usage_of(record) for record in records}
+    outcomes = _outcomes(records, submission)
 
-    examined = _varied(failed) or [main]
-    found = {r.id: causes(r, usages[r.id], logs_of(r, submission)) for r in examined}
-    findings = _of_tasks(found) if facts.is_array else found[main.id]
-    waiting = wait_of(facts.job, pending[0].reason) if pending else None
+    findings = _of_tasks(outcomes) if facts.is_array else list(outcomes[0].findings)
+    waiting = wait_of(facts.job, pending[0].reason, pending[0].state) if pending else None
     if waiting and waiting.will_start is False:
         evidence = f"Slurm's reason is {waiting.reason}."
         findings.insert(0, finding("job-never-starts", evidence, fix=waiting.advice))
 
-    usage = _largest(list(usages.values()))
-    finished, stopped = _outcomes(records, usages, found)
-    # Slurm may count a core twice, so only more than twice the request shows a whole node.
-    whole_nodes = "exclusive" in submission.request.options
-    whole_nodes = whole_nodes or 0 < 2 * main.requested_cpus < usage.cores
-    options = next_time(finished, stopped, submission.request, whole_nodes=whole_nodes)
-    resubmit = None
-    if facts.is_array and failed:
-        # Tasks that failed early may need more than those that finished, so nothing is lowered.
-        raised = next_time([], stopped, submission.request, whole_nodes=whole_nodes)
-        resubmit = resubmission(failed[0], submission, _indices(failed), raised)
-
-    shown = examined[0]
-    has_run = shown.state != "PENDING" and bool(shown.seconds or shown.state != "CANCELLED")
-    logs = logs_of(shown, submission) if has_run else []
-    unknown = [*facts.unknown, *_gaps(usage, main, submission, resubmits=bool(resubmit))]
-    if logs and not any(map(is_readable, logs)):
-        unknown.append(f"The log was not read: there is no readable file {logs[0]}.")
-    return Report(
+    advice = advise(facts, outcomes, submission)
+    resubmit, about_resubmit = _rerun(failed if facts.is_array else [], submission, advice)
+    shown = next(each for each in outcomes if each.record is (failed or [main])[0])
+    report = Report(
         job=facts.job,
         name=main.name,
         state=main.state,
         ending="" if facts.is_array else ending(main),
+        restarts=max(record.restarts for record in records),
         waiting=waiting,
         depends_on=pending[0].dependency if pending else "",
         expected_start=pending[0].start if pending else None,
-        usage=usage,
-        logs=[str(path) for path in logs if is_readable(path)],
+        usage=_largest([each.usage for each in outcomes]),
+        logs=[str(log.path) for log in shown.logs if not log.problem],
         tasks=_by_state(records) if facts.is_array else [],
-        resubmit=resubmit,
-        next_time=[f"#SBATCH {option}" for option in options],
-        unknown=unknown,
+        resubmit=None,
+        next_time=[f"#SBATCH {option}" for option in advice.options],
+        next_time_notes=list(advice.notes),
+        unknown=[*facts.unknown, *_gaps(outcomes, submission), *about_resubmit],
         findings=findings,
     )
+    # The command is masked already, and a second pass could break its quotes.
+    return replace(map_text(lambda text: redact(text, os.environ), report), resubmit=resubmit)
 
 
-def _outcomes(
-    records: Sequence[JobRecord], usages: dict[str, Usage], found: dict[str, list[Finding]]
-) -> tuple[list[Usage], list[tuple[Usage, set[str]]]]:
-    """The runs that did all their work, and those that ended early, with their findings' kinds."""
-    finished, stopped = [], []
-    for record in records:
-        kinds = {each.kind for each in found.get(record.id, ())}
-        if record.state == "COMPLETED" and not kinds & {"job-failure-hidden", "host-oom"}:
-            finished.append(usages[record.id])
-        elif record.state in ENDED:
-            stopped.append((usages[record.id], kinds))
-    return finished, stopped
+def _outcomes(records: Sequence[JobRecord], submission: Submission) -> list[Outcome]:
+    paths = [paths_of(r, submission.request) if r.has_started else [] for r in records]
+    logs = read_logs({path for own in paths for path in own})
+    return [
+        outcome_of(record, [logs[path] for path in own], submission)
+        for record, own in zip(records, paths, strict=True)
+    ]
 
 
-def _varied(failed: Sequence[JobRecord]) -> list[JobRecord]:
-    """The tasks whose logs to read: one for each way of ending, and then the first of the rest."""
-    first_of_each: dict[tuple[str, int, int], JobRecord] = {}
-    for record in failed:
-        first_of_each.setdefault((record.state, record.exit_status, record.signal), record)
-    chosen = {record.id: record for record in (*first_of_each.values(), *failed[:_MOST_LOGS])}
-    return list(chosen.values())[:_MOST_LOGS]
+def _rerun(
+    failed: Sequence[JobRecord], submission: Submission, advice: Advice
+) -> tuple[str | None, list[str]]:
+    """The command for these tasks, if there is one, and what to know about it."""
+    if not failed:
+        return None, []
+    if why := why_no_resubmission(submission):
+        return None, [f"There is no command to rerun the array's failed tasks, because {why}."]
+    # With a failed task, the advice lowers nothing.
+    command = resubmission(failed[0], submission, _indices(failed), advice.options)
+    notes = [FILL_IN] if HIDDEN in command else []
+    if not failed[0].submit_line:
+        notes.append(
+            "Add the options and arguments that you gave to sbatch: Slurm has not kept them."
+        )
+    elif len(submission.command) != 1:
+        notes.append(
+            "Slurm does not keep the quotes of a command line. Check them before you resubmit."
+        )
+    return command, notes
 
 
-def _of_tasks(found: dict[str, list[Finding]]) -> list[Finding]:
-    """Each task's likeliest cause, told once for all the tasks that share it."""
-    first_of_kind: dict[str, Finding] = {}
-    indices = defaultdict(list)
-    for task, findings in found.items():
-        for each in findings[:1]:
-            first_of_kind.setdefault(each.kind, each)
-            indices[each.kind].append(int(task.partition("_")[2]))
+def _of_tasks(outcomes: Sequence[Outcome]) -> list[Finding]:
+    """Each task's likeliest cause, and any lack of RAM, told once for the tasks that share it."""
+    groups: dict[tuple[str, str], list[tuple[JobRecord, Finding]]] = defaultdict(list)
+    for outcome in outcomes:
+        for rank, each in enumerate(outcome.findings):
+            if rank == 0 or (each.kind == "host-oom" and outcome.out_of_memory):
+                groups[each.kind, each.severity].append((outcome.record, each))
     told = []
-    for kind, each in first_of_kind.items():
-        first, *others = indices[kind]
-        summary = f"Task {first}: {each.summary}"
+    for (first, each), *others in groups.values():
+        summary = f"Task {_indices([first])}: {each.summary}"
         if others:
-            summary += f" The same kind of failure: {compact(others)}."
+            summary += f" The same kind of failure: {_indices([task for task, _ in others])}."
         told.append(replace(each, summary=summary))
     return sorted(told, key=lambda each: each.severity != "error")
 
@@ -171,14 +168,17 @@ def _largest(usages: Sequence[Usage]) -> Usage:
     )
 
 
-def _gaps(
-    usage: Usage, record: JobRecord, submission: Submission, *, resubmits: bool
-) -> Iterator[str]:
-    if usage.peak_memory_per_node and usage.seconds < _SAMPLING_SECONDS:
-        yield "Slurm samples RAM only at intervals. In a short run it can miss the peak."
+def _gaps(outcomes: Sequence[Outcome], submission: Submission) -> Iterator[str]:
+    longest = max(outcomes, key=lambda each: each.usage.seconds)
+    usage = longest.usage
     if usage.gpus and usage.seconds and usage.peak_gpu_percent is None:
         yield "Slurm has no GPU data for this job. To log your own, see guides/monitoring.html."
-    if resubmits and not record.submit_line:
-        yield "Add the options and arguments that you gave to sbatch: Slurm has not kept them."
-    elif resubmits and (len(submission.command) > 1 or not submission.command):
-        yield "Slurm does not keep the quotes of a command line. Check them before you resubmit."
+    elif why := doubt(longest.record, usage, submission):
+        yield why
+    logs = list({log.path: log for each in outcomes for log in each.logs}.values())
+    if unread := [log for log in logs if log.problem]:
+        count = "The log was" if len(logs) == 1 else f"{len(unread)} of {len(logs)} logs were"
+        yield f"{count} not read: {unread[0].path} {unread[0].problem}."
+    if cut := [log.path for log in logs if not log.is_whole]:
+        which = f"{len(cut)} large logs, such as {cut[0]}," if cut[1:] else cut[0]
+        yield f"Only the start and the end of {which} were read. `runjax explain` reads it all."

@@ -1,54 +1,80 @@
-"""Why a job failed, from its state and from its log."""
+"""How one job or task went, from its state and from its logs."""
 
 import os
 import signal
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from runjax.faults.catalogue import finding
-from runjax.faults.logs import EmptyLogError, NotTextError, read_log
-from runjax.faults.matcher import explain
+from runjax.faults.matcher import EXCEPTION
 from runjax.findings import Finding, printable
-from runjax.jobs.report.submission import is_readable
-from runjax.jobs.report.usage import Usage
+from runjax.jobs.report.gpu import idle_gpu
+from runjax.jobs.report.logs import Log
+from runjax.jobs.report.submission import Submission
+from runjax.jobs.report.usage import Usage, usage_of
 from runjax.redact import redact
 from runjax.slurm.history import JobRecord
 from runjax.slurm.states import ENDED
 
-_KINDS = {
+_STOPS = {
     "TIMEOUT": "time-limit",
-    "DEADLINE": "time-limit",
-    "OUT_OF_MEMORY": "host-oom",
     "CANCELLED": "job-cancelled",
     "PREEMPTED": "job-interrupted",
     "NODE_FAIL": "job-interrupted",
     "BOOT_FAIL": "job-interrupted",
 }
 _NO_LOG = 53  # the "signal" of a job whose log Slurm could not open
-_PIECE = 2_000_000  # bytes to read at each end of a large log
 _MOST = 3  # findings, to keep the report on one screen
-_IDLE_PERCENT, _IDLE_SECONDS = 30, 120
 
 
-def causes(record: JobRecord, usage: Usage, logs: Sequence[Path]) -> list[Finding]:
-    """The likeliest first. Only a job that did not succeed can have an error."""
-    if record.state == "PENDING":
-        return []
+@dataclass(frozen=True)
+class Outcome:
+    """Of the last attempt of a job, or of one task of an array."""
+
+    record: JobRecord
+    usage: Usage
+    logs: Sequence[Log]
+    findings: list[Finding]
+    """The likeliest cause first. Only a job that did not succeed can have an error."""
+    succeeded: bool
+    """It completed, and neither a step nor a log shows an error."""
+    out_of_time: bool
+    out_of_memory: bool
+
+
+def outcome_of(record: JobRecord, logs: Sequence[Log], submission: Submission) -> Outcome:
+    usage = usage_of(record)
+    stated = list(_from_state(record, usage))
     # Slurm's state says better than a log whether the job was stopped. After a requeue, a log
     # may also tell of an earlier attempt.
-    stops = set(_KINDS.values()) - {"host-oom"}
-    logged = [found for path in logs for found in _explain(path) if found.kind not in stops]
-    logged = [found for found in logged if not found.kind.startswith("jupyter")]
-    found = [*_from_state(record, usage), *logged]
-    if record.state == "FAILED" and not any(f.severity == "error" for f in found):
+    logged = [each for log in logs for each in log.findings if each.kind not in _STOPS.values()]
+    logged = [each for each in logged if not each.kind.startswith("jupyter")]
+    has_error = any(each.severity == "error" or each.kind == EXCEPTION for each in logged)
+    # A program can survive a MemoryError, so a log counts only if something did fail.
+    states = {record.state, *(step.state for step in record.steps if step.name != "extern")}
+    has_failed = record.state in ENDED and bool(states & ENDED - {"COMPLETED"})
+    out_of_memory = any(each.kind == "host-oom" for each in stated)
+    out_of_memory |= has_failed and any("host-oom" in log.certain for log in logs)
+    # The end of a reservation gives TIMEOUT too, and more time would not help there.
+    out_of_time = record.state == "TIMEOUT" and record.seconds + 60 >= (record.limit_seconds or 0)
+
+    found = [*stated, *logged, *idle_gpu(record, usage, submission)]
+    if record.state == "FAILED" and not any(each.severity == "error" for each in found):
         found.insert(0, _unexplained(record, logs))
     if record.state in ("COMPLETED", "CANCELLED") or record.state not in ENDED:
-        found = [replace(f, severity="warning") for f in found]
+        found = [replace(each, severity="warning") for each in found]
     first_of_kind: dict[str, Finding] = {}
-    for each in sorted(found, key=lambda f: f.severity != "error"):
+    for each in sorted(found, key=lambda each: each.severity != "error"):
         first_of_kind.setdefault(each.kind, each)
-    return list(first_of_kind.values())[:_MOST]
+    return Outcome(
+        record,
+        usage,
+        logs,
+        findings=list(first_of_kind.values())[:_MOST],
+        succeeded=record.state == "COMPLETED" and not (stated or has_error or out_of_memory),
+        out_of_time=out_of_time,
+        out_of_memory=out_of_memory,
+    )
 
 
 def ending(record: JobRecord) -> str:
@@ -62,12 +88,16 @@ def ending(record: JobRecord) -> str:
 
 
 def _from_state(record: JobRecord, usage: Usage) -> Iterator[Finding]:
-    if kind := _KINDS.get(record.state):
-        evidence = f"Slurm's state for the job is {record.state}."
-        if record.cancelled_by:
-            is_own = record.cancelled_by == str(os.getuid())
-            who = "You" if is_own else f"The user with the number {record.cancelled_by}"
-            evidence = f"{who} cancelled it."
+    evidence = f"Slurm's state for the job is {record.state}."
+    if record.cancelled_by:
+        is_own = record.cancelled_by == str(os.getuid())
+        who = "You" if is_own else f"The user with the number {record.cancelled_by}"
+        evidence = f"{who} cancelled it."
+    if record.state == "DEADLINE":
+        yield _missed_deadline(record, evidence)
+    elif record.state == "OUT_OF_MEMORY":
+        yield finding("host-oom", evidence)
+    elif kind := _STOPS.get(record.state):
         yield finding(kind, evidence)
     peak, given = usage.peak_memory_per_node or 0, usage.memory_per_node or 0
     # Without control groups, Slurm kills a job that outgrows its memory, and calls it FAILED.
@@ -78,48 +108,23 @@ def _from_state(record: JobRecord, usage: Usage) -> Iterator[Finding]:
         evidence = f"Slurm's state for step {record.id}.{step.name} is {step.state}."
         if step.state == "OUT_OF_MEMORY":
             yield finding("host-oom", evidence)
-        elif step.state == "FAILED" and record.state == "COMPLETED":
+        elif step.state in ("FAILED", "TIMEOUT") and record.state == "COMPLETED":
             yield finding("job-failure-hidden", evidence)
-    # Slurm cannot measure a slice of a GPU, whose name has a part such as 1g.10gb.
-    is_slice = any("g." in name for name in record.resources if name.startswith("gres/gpu:"))
-    percent = usage.peak_gpu_percent
-    is_low = percent is not None and percent < _IDLE_PERCENT
-    if is_low and usage.seconds >= _IDLE_SECONDS and not is_slice:
-        yield finding("gpu-idle", f"The GPU utilisation was {percent:.0f}% at its highest.")
 
 
-def _unexplained(record: JobRecord, logs: Sequence[Path]) -> Finding:
+def _missed_deadline(record: JobRecord, evidence: str) -> Finding:
+    fix = "Submit it again with a later --deadline, or with none."
+    if record.has_started:
+        return finding("time-limit", evidence, summary="The job reached its --deadline.", fix=fix)
+    summary = "Slurm removed the job from the queue, since it could not end before its --deadline."
+    return finding("job-never-starts", evidence, summary=summary, fix=fix)
+
+
+def _unexplained(record: JobRecord, logs: Sequence[Log]) -> Finding:
     if record.signal == _NO_LOG:
-        return finding("job-log-path", printable(f"There is no {logs[0]}"), severity="error")
-    last_lines = [line for path in logs for line in _last_lines(path)][-4:]
-    evidence = printable(redact("\n".join(last_lines)))
+        return finding("job-log-path", printable(f"There is no {logs[0].path}"), severity="error")
+    last_lines = [line for log in logs for line in log.ending][-4:]
+    # Redact before shortening, since half of a secret could not be recognised.
+    evidence = printable(redact("\n".join(last_lines), os.environ))
     evidence = "\n".join(line[:200] for line in evidence.splitlines())
     return finding("job-failed", evidence, summary=f"The job ended with {ending(record)}.")
-
-
-def _explain(path: Path) -> list[Finding]:
-    if not is_readable(path):
-        return []
-    try:
-        if path.stat().st_size <= 2 * _PIECE:
-            with path.open("rb") as file:
-                found = explain(read_log(file))
-        else:  # with its middle left out, the numbers of the lines would be wrong
-            pieces = [_read(path, 0, _PIECE), "\n", _read(path, -_PIECE, _PIECE)]
-            found = [replace(each, line=None) for each in explain(pieces)]
-    except (OSError, EmptyLogError, NotTextError):
-        return []
-    return [each for each in found if each.severity != "harmless"]
-
-
-def _last_lines(path: Path) -> list[str]:
-    """Without those in which srun only repeats that a task has failed."""
-    lines = _read(path, -8000, 8000).splitlines() if is_readable(path) else []
-    return [line for line in lines if line.strip() and not line.startswith("srun: ")]
-
-
-def _read(path: Path, start: int, size: int) -> str:
-    """A negative ``start`` counts from the end."""
-    with path.open("rb") as file:
-        file.seek(start if start >= 0 else max(path.stat().st_size + start, 0))
-        return file.read(size).decode(errors="replace")

@@ -1,5 +1,6 @@
 """Asking Slurm about one job. The number of calls does not depend on the size of an array."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from runjax.slurm import arrays, history
 from runjax.slurm.client import SlurmError
 from runjax.slurm.history import JobRecord
-from runjax.slurm.states import ENDED
+from runjax.slurm.partitions import Nodes, node_groups
+from runjax.slurm.states import ENDED, WAITING
 
 JOB = re.compile(r"[0-9]{1,10}(?:[_+][0-9]{1,7})?")
 DAYS = 14
@@ -26,6 +28,8 @@ class Facts:
     is_array: bool
     unknown: list[str]
     """What could not be found out, and why."""
+    nodes: list[Nodes] = field(default_factory=list)
+    """The cluster's, once there is something to advise on."""
 
 
 @dataclass
@@ -90,9 +94,16 @@ def gather(job: str | None) -> Facts:
     is_array = first.id.startswith(f"{wanted}_")
     if not is_array and first.state == "RUNNING" and "squeue" not in slurm.errors:
         unknown += _add_running_steps(first)
-    if any(r.state in ENDED and s.state == "RUNNING" for r in records for s in r.steps):
+    if is_array and any(record.state == "RUNNING" for record in records):
+        unknown.append("The figures for cores, RAM and GPUs leave out the tasks that are running.")
+    ended = [record for record in records if record.state in ENDED]
+    if not all(record.is_recorded for record in ended):
         unknown.append("Slurm has not yet recorded the job's end. Ask again in a minute.")
-    return Facts(wanted if is_array else first.id, records, is_array, unknown)
+    facts = Facts(wanted if is_array else first.id, records, is_array, unknown)
+    if any(record.has_started for record in records) and "squeue" not in slurm.errors:
+        with contextlib.suppress(SlurmError):  # advice to raise a limit says how to check it
+            facts.nodes = node_groups()
+    return facts
 
 
 def _newest(slurm: _Slurm) -> str:
@@ -131,12 +142,18 @@ def _merge(queued: JobRecord, accounted: JobRecord | None) -> JobRecord:
     """The queue has the newer state, and accounting has the steps and the command line."""
     if accounted is None:
         return queued
+    # After a requeue, accounting's newest record can still be of the attempt before.
+    is_behind = accounted.state == "REQUEUED" or (queued.state in WAITING and bool(accounted.steps))
+    earlier = [*accounted.earlier, accounted] if is_behind else accounted.earlier
     return replace(
         queued,
         submit_line=accounted.submit_line,
         cancelled_by=accounted.cancelled_by,
-        requested_cpus=accounted.requested_cpus,
-        steps=[] if queued.state == "PENDING" else accounted.steps,  # those of an earlier attempt
+        requested=accounted.requested,
+        nodes=queued.nodes or accounted.nodes,
+        steps=[] if is_behind else accounted.steps,
+        restarts=max(queued.restarts, len(earlier)),
+        earlier=earlier,
     )
 
 

@@ -6,17 +6,19 @@ from collections.abc import Iterator
 
 from runjax.findings import describe, printable
 from runjax.jobs.report import Report
-from runjax.jobs.report.advice import clock
+from runjax.jobs.report.units import clock, size
 from runjax.jobs.report.usage import Usage
+from runjax.slurm.states import WAITING
 
 _WIDTH = 88
 _STATES = {
-    "PENDING": "is waiting",
+    **dict.fromkeys(WAITING, "is waiting"),
     "RUNNING": "is running",
     "COMPLETING": "is ending",
     "COMPLETED": "has finished",
     "FAILED": "failed",
     "TIMEOUT": "reached its time limit",
+    "DEADLINE": "missed its deadline",
     "OUT_OF_MEMORY": "ran out of memory",
     "CANCELLED": "was cancelled",
     "PREEMPTED": "was preempted by another job",
@@ -36,6 +38,7 @@ def present(report: Report) -> str:
         paragraphs.append(f"To rerun only the tasks that did not finish:\n  {report.resubmit}")
     if report.next_time:
         paragraphs.append("\n  ".join(["Next time, for the same work:", *report.next_time]))
+    paragraphs.append("\n".join(map(_wrap, report.next_time_notes)))
     paragraphs.append("\n".join(_wrap(f"Note: {note}") for note in report.unknown))
     return printable("\n\n".join(filter(None, paragraphs)))
 
@@ -50,6 +53,10 @@ def _state(report: Report) -> Iterator[str]:
     else:
         state = ", ".join(filter(None, [report.state, report.ending]))
         yield f"Job {report.job} ({report.name}) {_STATES.get(report.state, 'is')}: {state}"
+    if report.restarts:
+        times = "once" if report.restarts == 1 else f"{report.restarts} times"
+        which = "At least one task" if report.tasks else "It"
+        yield f"{which} was requeued {times}. The figures are of the last attempt."
     if wait := report.waiting:
         yield _wrap(f"Reason: {wait.reason}. {wait.meaning}")
         if report.depends_on:
@@ -66,14 +73,17 @@ def _state(report: Report) -> Iterator[str]:
 
 def _usage(report: Report) -> Iterator[str]:
     usage = report.usage
-    has_run = bool(usage.seconds) or report.state not in ("PENDING", "CANCELLED")
+    has_run = bool(usage.seconds) or report.state not in (*WAITING, "CANCELLED", "DEADLINE")
     heading = "Used by one task, at most" if report.tasks else "Used"
+    if report.state == "RUNNING" and not report.tasks:
+        # Slurm adds up the peaks of several tasks only when they end.
+        heading += " so far, at least" if usage.tasks > 1 else " so far"
     per_node = " per node" if usage.nodes > 1 else ""
     rows = [
         ("", "Requested", heading),
         ("Time", clock(usage.limit_seconds) if usage.limit_seconds else "no limit", _time(usage)),
         ("Cores", str(usage.cores), _cores(usage)),
-        ("RAM", _size(usage.memory_per_node) + per_node, _memory(usage)),
+        ("RAM", size(usage.memory_per_node) + per_node, _memory(usage)),
         ("GPUs", str(usage.gpus), _gpus(usage)),
     ]
     for name, requested, used in rows:
@@ -94,26 +104,19 @@ def _memory(usage: Usage) -> str:
     peak = usage.peak_memory_per_node
     if peak is None:
         return "unknown"
-    text = f"{_size(peak)} at the peak{_share(peak, usage.memory_per_node)}"
-    return text if peak == usage.max_rss else f"{text}, {_size(usage.max_rss)} in the largest task"
+    text = f"{size(peak)} at the peak{_share(peak, usage.memory_per_node)}"
+    return text if peak == usage.max_rss else f"{text}, {size(usage.max_rss)} in the largest task"
 
 
 def _gpus(usage: Usage) -> str:
     if usage.peak_gpu_percent is None:
         return "unknown" if usage.gpus else ""
     text = f"{usage.peak_gpu_percent:.0f}% utilisation at the peak"
-    return f"{text}, {_size(usage.peak_gpu_memory)} reserved" if usage.peak_gpu_memory else text
+    return f"{text}, {size(usage.peak_gpu_memory)} reserved" if usage.peak_gpu_memory else text
 
 
 def _share(used: float, given: float | None) -> str:
     return f" ({used / given:.0%})" if given else ""
-
-
-def _size(size: int | None) -> str:
-    """In Slurm's units, in which 1G is 1024M."""
-    if size is None:
-        return "unknown"
-    return f"{size / 2**20:.0f}M" if size < 2**30 else f"{size / 2**30:.1f}G"
 
 
 def _wrap(text: str) -> str:

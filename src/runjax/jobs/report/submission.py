@@ -1,5 +1,7 @@
-"""How a job was submitted: its options, its logs, and the command that would submit it again."""
+"""How a job was submitted: its options, and the command that would submit it again."""
 
+import contextlib
+import functools
 import os
 import re
 import shlex
@@ -8,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runjax.jobs.check.script import read_script
+from runjax.redact import redact
 from runjax.slurm.history import JobRecord
 from runjax.slurm.options import SBATCH, Option, Word
 from runjax.slurm.request import Request
@@ -15,16 +18,32 @@ from runjax.text import read_text
 
 # These belong to the first submission only.
 _NOT_REPEATED = ("array", "begin", "deadline", "dependency", "hold", "parsable", "wait")
+# Programs that write job scripts, and keep each task's input and result under the job's number.
+_LAUNCHER = re.compile(
+    r"(?<![a-z])(submitit|nextflow|snakemake|batchtools|clustermq|parsl)(?![a-z])", re.IGNORECASE
+)
+_ARRAY_SIZE = re.compile(r"SLURM_ARRAY_TASK_(COUNT|MIN|MAX|STEP)")
+_BETWEEN_WORDS = "\x1f"  # white space to a regular expression, and never part of Slurm's fields
 
 
 @dataclass(frozen=True)
 class Submission:
     typed: list[Option]
     """The options on sbatch's command line."""
+    written: list[Option]
+    """Those in the script, as it is now."""
     command: list[str]
     """The script and its arguments. It is empty for --wrap, or if Slurm does not say."""
-    request: Request
-    """Of the command line, and of the script as it is now."""
+    text: str | None
+    """The script as it is now, or the command of --wrap. None if it cannot be read."""
+
+    @functools.cached_property
+    def request(self) -> Request:
+        return Request([*self.written, *self.typed])
+
+    def overrides(self, name: str) -> bool:
+        """Whether the command line replaced the value that the script gives this option."""
+        return len({o.value for o in (*self.written, *self.typed) if o.name == name}) > 1
 
 
 def submission_of(record: JobRecord) -> Submission:
@@ -35,55 +54,39 @@ def submission_of(record: JobRecord) -> Submission:
             [],
             [record.script] if is_readable(record.script) else record.script.split(),
         )
-    written = _directives(Path(record.folder, command[0])) if command else []
-    written = written or _directives(Path(record.script))
-    return Submission(typed, command, Request([*written, *typed]))
+    if typed and typed[-1].name == "wrap":
+        return Submission(typed, [], command, typed[-1].value)
+    for path in [*(Path(record.folder, name) for name in command[:1]), Path(record.script)]:
+        if is_readable(path):
+            with contextlib.suppress(ValueError):
+                text = read_text(path)
+                written = read_script(text, Path()).options
+                return Submission(typed, written, command, text)
+    return Submission(typed, [], command, None)
 
 
 def is_readable(path: Path | str) -> bool:
     return os.access(path, os.R_OK) and Path(path).is_file()
 
 
-def logs_of(record: JobRecord, submission: Submission) -> list[Path]:
-    """The files that should hold the job's output and errors, whether or not they exist."""
-    job, _, index = record.id.partition("_")
-    default = "slurm-%A_%a.out" if index else "slurm-%j.out"
-    options = submission.request.options
-    output = record.stdout or (options["output"].value if "output" in options else default)
-    errors = record.stderr or (options["error"].value if "error" in options else output)
-    fields = {
-        "A": job if index else record.number,
-        "a": index,
-        "j": record.number,
-        "J": record.number,
-        "u": record.user,
-        "x": record.name,
-        "n": "0",
-        "t": "0",
-        "s": "batch",
-        "%": "%",
-    }
-
-    def fill(match: re.Match[str]) -> str:
-        value = fields.get(match[2], match[0])
-        return value.zfill(min(int(match[1] or 0), 10)) if value.isdigit() else value
-
-    paths = []
-    for pattern in (output, errors):
-        # An older squeue gives this name to the tasks of an array too.
-        is_default = Path(pattern).name == f"slurm-{record.number}.out" and "output" not in options
-        name = re.sub(r"%([0-9]{0,3})(.)", fill, default if is_default and index else pattern)
-        path = Path(record.folder, name)
-        if "%N" in path.name:  # the name of the job's first node
-            path = next(path.parent.glob(path.name.replace("%N", "*")), path)
-        paths.append(path)
-    return list(dict.fromkeys(paths))
+def why_no_resubmission(submission: Submission) -> str:
+    """Empty if sbatch can run some of the array's tasks again."""
+    if submission.text is None or not (submission.command or "wrap" in submission.request.options):
+        return "its script cannot be read. If a launcher submitted it, use that again"
+    if launcher := _LAUNCHER.search(submission.text):
+        return f"its script uses {launcher[1].lower()}. Submit them with that"
+    if variable := _ARRAY_SIZE.search(submission.text):
+        return f"its script uses {variable[0]}, which would change in a smaller array"
+    return ""
 
 
 def resubmission(
     record: JobRecord, submission: Submission, indices: str, changes: Sequence[str]
 ) -> str:
-    """``changes`` are options, such as ``--time=2:00:00``, that replace the job's own."""
+    """``changes`` are options, such as ``--time=2:00:00``, that replace the job's own.
+
+    Secrets are masked before the words are quoted, so that a shell cannot expand the mask.
+    """
     array = submission.request.options.get("array")
     at_once = re.search(r"%[0-9]+", array.value if array else "")
     dropped = {*_NOT_REPEATED, *(change[2:].partition("=")[0] for change in changes)}
@@ -91,12 +94,12 @@ def resubmission(
     for option in submission.typed:
         if option.name not in dropped:
             words.append(f"--{option.name}={option.value}" if option.value else f"--{option.name}")
-    if "wrap" not in submission.request.options:
-        words += submission.command or ["YOUR_SCRIPT"]
+    line = _BETWEEN_WORDS.join([*words, *submission.command])
+    words = redact(line, os.environ).split(_BETWEEN_WORDS)
     is_here = os.path.realpath(record.folder) == os.path.realpath(os.curdir)
     if is_here or "chdir" in submission.request.options:
         return shlex.join(words)
-    return f"cd {shlex.quote(record.folder)} && {shlex.join(words)}"
+    return f"cd {shlex.quote(redact(record.folder, os.environ))} && {shlex.join(words)}"
 
 
 def _split(line: str, folder: str) -> tuple[list[Option], list[str]]:
@@ -128,12 +131,3 @@ def _is_script(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(2) == b"#!"
-
-
-def _directives(path: Path) -> list[Option]:
-    if not is_readable(path):
-        return []
-    try:
-        return read_script(read_text(path), Path()).options
-    except ValueError:
-        return []

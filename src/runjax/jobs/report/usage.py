@@ -50,7 +50,7 @@ def usage_of(record: JobRecord) -> Usage:
         limit_seconds=record.limit_seconds,
         nodes=nodes,
         tasks=max((step.tasks for step in steps if step.name != "extern"), default=1),
-        cores=int(given.get("cpu") or 1),
+        cores=_cores(record, sum(cpu_seconds)),
         cpu_seconds=round(sum(cpu_seconds), 3) if cpu_seconds else None,
         memory_per_node=int(given.get("mem", 0) / nodes) or None,
         peak_memory_per_node=int(memory) or None,
@@ -59,6 +59,23 @@ def usage_of(record: JobRecord) -> Usage:
         peak_gpu_percent=min(gpu_percent / gpus, 100) if gpus and gpu_percent is not None else None,
         peak_gpu_memory=int(gpu_memory / gpus) if gpus and gpu_memory is not None else None,
     )
+
+
+def memory_at_most(record: JobRecord) -> float:
+    """What it can have held at once, if the script and srun peaked together. 0 if not known."""
+    steps = record.steps
+    if not record.is_recorded or any("mem" not in s.usage for s in steps if s.name != "extern"):
+        return 0
+    beside = sum(step.usage.get("mem", 0) for step in steps if not step.name[:1].isdigit())
+    launched = _peak([step for step in steps if step.name[:1].isdigit()], "mem") or 0
+    return max(beside + launched, usage_of(record).peak_memory_per_node or 0)
+
+
+def _cores(record: JobRecord, cpu_seconds: float) -> int:
+    """Slurm counts both hardware threads of a core, even where the job may use only one."""
+    given, requested = record.resources.get("cpu") or 1, record.requested.get("cpu", 0)
+    counted_twice = given == 2 * requested and cpu_seconds <= requested * record.seconds
+    return int(requested if counted_twice else given)
 
 
 def _peak(steps: Sequence[Step], resource: str) -> float | None:

@@ -37,8 +37,8 @@ _REASONS: tuple[tuple[str, str, bool | None, str], ...] = (
     ("JobHeldUser", "It is on hold.", False, "Release it with `scontrol release JOB`."),
     ("JobHeldAdmin", "An administrator has put it on hold.", False, "Ask your centre's support."),
     (
-        "JobHoldMaxRequeue|.*requeued.held",
-        "It was requeued after a failure, and is on hold.",
+        "JobHoldMaxRequeue|.*requeued.(held|in.held|in.special)|REQUEUE_HOLD|SPECIAL_EXIT",
+        "It was requeued, and is on hold.",
         False,
         "Read its log, and then release it with `scontrol release JOB`.",
     ),
@@ -61,7 +61,7 @@ _REASONS: tuple[tuple[str, str, bool | None, str], ...] = (
         "`sinfo --list-reasons` shows which nodes are down, and why.",
     ),
     (
-        "Reservation(Deleted|Invalid)",
+        "Reservation(Deleted|Invalid|.*was.deleted|.*is.invalid)|RESV_DEL_HOLD",
         "Its reservation no longer exists.",
         False,
         _RESUBMIT + "without --reservation.",
@@ -119,9 +119,12 @@ _REASONS: tuple[tuple[str, str, bool | None, str], ...] = (
 )
 
 
-def wait_of(job: str, reason: str) -> Wait:
+def wait_of(job: str, reason: str, state: str = "PENDING") -> Wait:
+    """squeue prints a sentence in place of some codes. A state that is a hold outranks both."""
+    deciding = state if state.endswith(("_HOLD", "_EXIT")) else reason
     for pattern, meaning, will_start, advice in _REASONS:
-        if re.match(pattern, reason):
-            return Wait(reason or "None", meaning, will_start, advice.replace("JOB", job))
+        if re.match(pattern, deciding):
+            said = reason or deciding or "None"
+            return Wait(said, meaning, will_start, advice.replace("JOB", job))
     advice = "Look it up at https://slurm.schedmd.com/job_reason_codes.html"
     return Wait(reason, "runjax does not know this reason.", None, advice)
