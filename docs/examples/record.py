@@ -1,22 +1,14 @@
 """Time the training step, then record a trace of it. Takes the options of train.py."""
 
-import os
-import sys
 import time
-from importlib.util import find_spec
 
 import jax
 from dalle import load_data
-from train import batch_for, make_training, parse_options
+from train import batch_for, connect, make_training, parse_options
 
 args = parse_options()
 data, _ = load_data(args.data)
-# Join the other processes, in a job with several tasks or on a TPU slice.
-if int(os.environ.get("SLURM_NTASKS", 1)) > 1 or find_spec("libtpu"):
-    jax.distributed.initialize()
-mesh = jax.sharding.Mesh(jax.devices(), "batch")
-if args.batch % mesh.size:
-    sys.exit(f"--batch must be a multiple of the number of devices, {mesh.size}.")
+mesh = connect(args.batch)
 start, update = make_training(data, args, mesh)
 
 

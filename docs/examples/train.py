@@ -46,6 +46,19 @@ def parse_options():
     return args
 
 
+def connect(batch):
+    """Join the other processes, in a job with several tasks or on a TPU slice."""
+    if int(os.environ.get("SLURM_NTASKS", 1)) > 1 or find_spec("libtpu"):
+        jax.distributed.initialize()
+    if jax.process_count() > 1 and jax.default_backend() == "cpu":
+        # Only the first would find its program in the cache, and all could hang.
+        jax.config.update("jax_enable_compilation_cache", False)
+    mesh = Mesh(jax.devices(), "batch")
+    if batch % mesh.size:
+        sys.exit(f"--batch must be a multiple of the number of devices, {mesh.size}.")
+    return mesh
+
+
 def make_training(data, args, mesh):
     """Return a function that makes the first state, and one that takes a step."""
     make_model = partial(Dalle, data, args.width, args.layers)
@@ -107,12 +120,7 @@ def main():
     args = parse_options()
     data, checksum = load_data(args.data)  # Fail now, before waiting for anyone.
 
-    # Join the other processes, in a job with several tasks or on a TPU slice.
-    if int(os.environ.get("SLURM_NTASKS", 1)) > 1 or find_spec("libtpu"):
-        jax.distributed.initialize()
-    mesh = Mesh(jax.devices(), "batch")
-    if args.batch % mesh.size:
-        sys.exit(f"--batch must be a multiple of the number of devices, {mesh.size}.")
+    mesh = connect(args.batch)
     first = jax.process_index() == 0  # Every process computes. Only one reports.
     say = partial(print, flush=True) if first else lambda text: None
     kind = jax.default_backend().upper()

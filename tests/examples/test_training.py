@@ -33,9 +33,12 @@ import jax, train
 jax.config.update("jax_optimization_level", "O0")
 train.main()
 """
-PRINTS_ITS_STATUS = """
+# With a compilation cache, as in train-job.sh, and with its exit status as output.
+CACHED = """
 import jax, train
 jax.config.update("jax_optimization_level", "O0")
+jax.config.update("jax_compilation_cache_dir", f"{__file__}.cache")
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 print(train.main())
 """
 
@@ -124,14 +127,20 @@ def test_a_warned_run_saves_and_ends_like_one_left_alone(
     assert_same_ending(tmp_path, left_alone)
 
 
-def test_all_processes_stop_together_when_one_sees_the_stop_file(data, tmp_path, monkeypatch):
+def test_two_processes_stop_together_and_resume_with_a_compilation_cache(
+    data, tmp_path, monkeypatch
+):
     monkeypatch.setenv("PYTHONPATH", str(EXAMPLES), prepend=os.pathsep)
-    (tmp_path / "both.py").write_text(PRINTS_ITS_STATUS)
+    (tmp_path / "both.py").write_text(CACHED)
     (tmp_path / "stop").touch()
     options = f"--data={data}", f"--run={tmp_path}/run", f"--stop-file={tmp_path}/stop"
     first, second = launch(tmp_path / "both.py", *TINY, *options, processes=2)
     assert first.stdout.endswith("Stopped at step 10, and saved.\n75\n")
     assert second.stdout.endswith("75\n")
+    (tmp_path / "stop").unlink()
+    first, _ = launch(tmp_path / "both.py", *TINY, *options, processes=2)
+    assert "Resuming from step 10." in first.stdout
+    assert first.stdout.endswith("Finished at step 30, and saved.\n0\n")
 
 
 def test_a_run_killed_while_saving_ends_like_one_left_alone(
