@@ -51,6 +51,11 @@ class Job:
         """On one node, one process drives every GPU, whether or not it calls initialize()."""
         return max(self.gpus_per_node, 1) if self.nodes > 1 else 1
 
+    @property
+    def uses_cache(self) -> bool:
+        """On CPUs only the first process would find its programs there, and the job can hang."""
+        return self.nodes == 1 or self.gpus_per_node > 0
+
     def jax_from(self, profile: Profile) -> EnvironmentKind:
         if self.env or self.requirements:
             return "venv"

@@ -133,7 +133,8 @@ def _python(job: Job, profile: Profile, *, amd: bool) -> list[str]:
     words += [_NEXT_LINE, software.container_runtime, "exec"]
     if job.gpus_per_node:
         words.append("--rocm" if amd else "--nv")
-    return [*words, '--bind "$PWD,$JAX_COMPILATION_CACHE_DIR"', image, _NEXT_LINE, "python3"]
+    folders = "$PWD,$JAX_COMPILATION_CACHE_DIR" if job.uses_cache else "$PWD"
+    return [*words, f'--bind "{folders}"', image, _NEXT_LINE, "python3"]
 
 
 def _program(job: Job) -> list[str]:

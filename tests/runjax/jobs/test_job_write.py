@@ -248,6 +248,8 @@ def test_each_task_of_an_array_gets_its_index(job, tmp_path):
         ("--cluster jupiter --gpus-per-node 1 --sbatch=--gres=ssd:1", ["=gpu:1,ssd:1\n"], []),
         ("--cluster fir --module python/3.13 --module cuda", ["load python/3.13 cuda\n"], []),
         ("--cluster mila --gpu-model v100", ["--gpus-per-node=v100:1\n"], []),
+        ("--nodes 2 --container a.sif", ['--bind "$PWD" '], ["CACHE"]),
+        ("--nodes 2 --gpus-per-node 1", ["export JAX_COMPILATION_CACHE_DIR="], []),
         ("--module cuda", ["/bin/activate"], []),
         ("--module py-jax/0.10", ["module load py-jax/0.10\n"], ["activate"]),
         ("--conda ~alice/env", ["conda activate ~alice/env\n"], ["/bin/activate"]),
