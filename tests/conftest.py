@@ -11,6 +11,7 @@ from runjax_lab.cluster.system import check_system
 
 # Set before any test imports JAX: tests run on real, multi-device CPU JAX.
 os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ.pop("JAX_PLATFORM_NAME", None)  # in a GPU job, this would override the line above
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 
 

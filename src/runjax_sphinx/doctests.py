@@ -34,6 +34,7 @@ from runjax_sphinx.pages.blocks import (
 _FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 _TIMEOUT = 300
 _CUDA_PLUGIN = "jax_cuda13_plugin"
+_ON_CPU = {"JAX_PLATFORMS": "cpu", "JAX_PLATFORM_NAME": "cpu"}  # a GPU job sets both
 
 
 def main() -> int:
@@ -118,7 +119,7 @@ def _in_child(page: Page, without: list[str]) -> list[int]:
     devices = VIRTUAL_DEVICES.get(page.meta.get("kernelspec", {}).get("name"), 1)
     # In a job, an example must not wait for the job's other tasks.
     variables = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
-    variables |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    variables |= _ON_CPU | {"JAX_NUM_CPU_DEVICES": str(devices)}
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "passed.json")
         command = [sys.executable, "-m", "runjax_sphinx.doctests", "--child", page.path, result]
@@ -165,7 +166,7 @@ def _passes(block: Block, namespace: dict[str, Any]) -> bool:
 
 def _docstrings(source: Path) -> tuple[int, int]:
     """How many docstrings with examples passed, and how many failed."""
-    os.environ["JAX_PLATFORMS"] = "cpu"
+    os.environ.update(_ON_CPU)
     sys.path.insert(0, str(source))
     outcomes = []
     for path in sorted(source.rglob("*.py")):

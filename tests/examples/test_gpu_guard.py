@@ -47,6 +47,11 @@ def test_a_gpu_job_stops_and_explain_names_the_cause(bash, capsys):
     assert "cuda-plugin-missing" not in [each.kind for each in found]
 
 
+def test_doctor_names_the_same_cause(bash):
+    done = bash(f"{require_platform('cuda')}\npython -m runjax doctor")
+    assert done.returncode == 1 and NO_GPU in done.stdout and "Your code" not in done.stdout
+
+
 def test_a_job_for_amd_gpus_stops_too(bash):
     job = Job("train.py", no_env=True, gpus_per_node=1, gpu_model="mi250")
     done = bash(write_job(job, load_profile("generic")))

@@ -48,11 +48,12 @@ def verdict(python: Python, around: Surroundings) -> str:
 
 def _errors_in_output(python: Python) -> list[Finding]:
     """The errors in what JAX printed. Line numbers would refer to a log that nobody sees."""
-    return [
-        finding(found.kind, found.evidence, severity="error", summary=found.summary, fix=found.fix)
-        for found in explain([python.output])
-        if found.severity == "error" and found.kind != EXCEPTION  # No code of the user's has run.
-    ]
+    errors = []
+    for found in explain([python.output]):
+        if found.severity == "error" and found.kind != EXCEPTION:
+            seen = found.evidence.partition("\nYour code: ")[0]  # No code of the user's has run.
+            errors.append(dataclasses.replace(found, evidence=seen, line=None))
+    return errors
 
 
 def _unexplained_failure(python: Python) -> list[Finding]:

@@ -58,7 +58,7 @@ ILL = [
     (LAGGING, {"nvidia": H100}, "error plugin-mismatch jax[cuda12]==0.10.2"),
     (BROKEN_PAIR, {}, 'warning dependency-conflict "jax!=0.12.2"'),
     (OLD_CUDNN, {"nvidia": H100}, "error cuda-lib-version of its own"),
-    (python(CUDA12), {"nvidia": H100}, "error jax-import-fails JAX_PLATFORMS=cuda"),
+    (python(CUDA12), {"nvidia": H100}, "error jax-import-fails JAX_PLATFORM_NAME=cuda"),
     (python(CUDA12), {"nvidia": H100, "cuda_libraries": TOOLKIT}, "error cuda-libs-shadowed unset"),
     (ON_GPU, {"nvidia": H100, "cuda_libraries": TOOLKIT}, "warning cuda-libs-shadowed unset"),
     (
