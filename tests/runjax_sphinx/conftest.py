@@ -21,7 +21,7 @@ class Project:
         shutil.copy(ROOT / "conf.py", folder)
         self.write("docs/index.md", "# Front\n\n```{toctree}\n:glob:\n**\n```\n")
         names = "".join(
-            f"## {name}\n" for name in ("Ran", "Tested", "Checked", "Quoted", "Not run")
+            f"## {name}\n" for name in ("Ran", "Tested", "Checked", "Recorded", "Not run")
         )
         self.write("docs/reference/labels.md", f"# Labels\n{names}")
         self.write("docs/reference/this-build.md", "# This build\n")

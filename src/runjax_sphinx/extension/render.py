@@ -69,8 +69,6 @@ class FinishPage(SphinxPostTransform):
                 caption += nodes.Text(" ")
                 caption += self.link("download", f"examples/{name}", "runjax-download")
             bar += caption
-        if source := block.options.get("quoted"):
-            bar += nodes.reference(text="source", refuri=source, classes=["runjax-file"])
         target = f"{LABELS_PAGE}.html#{slug}"
         bar += self.link(f"{label.name}: {label.reason}", target, "runjax-label", f"runjax-{slug}")
         shown = node.parent if block.executed else node

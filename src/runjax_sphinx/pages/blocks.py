@@ -16,7 +16,7 @@ from runjax_sphinx.pages.runs import Run, parse_run
 SYSTEMS = ("Linux", "macOS", "Windows", "WSL2")
 OPTIONS = (
     "not-run",
-    "quoted",
+    "recorded",
     "file",
     "needs",
     "resolve",
@@ -208,8 +208,6 @@ def _options(words: str) -> dict[str, str]:
     for name, value in options.items():
         if name not in OPTIONS:
             raise ValueError(f"unknown option {name!r}; choose from {', '.join(OPTIONS)}")
-        if name in ("not-run", "file", "needs") and not value.strip():
+        if name in ("not-run", "recorded", "file", "needs") and not value.strip():
             raise ValueError(f'{name} needs a value: {name}="..."')
-        if name == "quoted" and not value.startswith("https://"):
-            raise ValueError('quoted needs the address of its source: quoted="https://..."')
     return options

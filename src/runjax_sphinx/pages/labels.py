@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
-from urllib.parse import urlsplit
 
 from runjax.clusters import Profile
-from runjax_sphinx.pages import ledger
+from runjax_sphinx.pages import ledger, recorded
 from runjax_sphinx.pages.blocks import VIRTUAL_DEVICES, Block, Page
 from runjax_sphinx.pages.cells import missing_packages, uses_jax
 from runjax_sphinx.pages.rules import covering_check, runner
 
-NAMES = ("ran", "tested", "checked", "quoted", "not run")
+NAMES = ("ran", "tested", "checked", "recorded", "not run")
 
 
 class Label(NamedTuple):
-    name: Literal["ran", "tested", "checked", "quoted", "not run"]
+    name: Literal["ran", "tested", "checked", "recorded", "not run"]
     reason: str
 
 
@@ -27,8 +26,8 @@ def label(
     platform: str | None,
 ) -> Label:
     """``platform`` is what the page's cells run on, or None if this build leaves them out."""
-    if source := block.options.get("quoted"):
-        return Label("quoted", f"printed on another machine, from {urlsplit(source).hostname}")
+    if "recorded" in block.options:
+        return Label("recorded", recorded.machine(block, page))
     check = covering_check(block, page)
     if check is None:
         return Label("not run", block.options.get("not-run", "no check covers it"))
@@ -52,7 +51,7 @@ def _built(block: Block, page: Page, platform: str) -> Label:
     """The label of a block that the build runs. It names a device only if JAX used one."""
     if missing := missing_packages(block, page):
         return Label("not run", f"needs {', '.join(missing)}, which this build could not import")
-    if not uses_jax(block, page):
+    if not uses_jax(block, page) or "chooses-devices" in block.tags:
         return Label("ran", "when this copy was built")
     if block.run and not block.run.on_device:
         processes = block.run.settings.get("processes", 1)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal
 
-from runjax_sphinx.pages import placeholders, sessions
+from runjax_sphinx.pages import placeholders, recorded, sessions
 from runjax_sphinx.pages.blocks import VIRTUAL_DEVICES, Block, Page
 from runjax_sphinx.pages.cells import uses_jax
 
@@ -16,7 +16,7 @@ _DOCTEST_PROMPT = re.compile(r"^\s*>>>(\s|$)")
 
 def covering_check(block: Block, page: Page) -> Literal["docs", "doctest", "lab"] | None:
     """The nox session that runs or checks this block."""
-    if "not-run" in block.options or "quoted" in block.options:
+    if "not-run" in block.options or "recorded" in block.options:
         return None
     if block.executed:
         return "docs"
@@ -110,9 +110,8 @@ def _block_problems(block: Block, page: Page) -> Iterator[str]:
             yield 'a skipped cell is not run; make it a fence with not-run="the reason"'
         if re.search(r"^\s*(!|%%(bash|sh|script)\b)", block.text, re.M):
             yield "a shell command in a cell can fail unnoticed; use subprocess with check=True"
-    elif "quoted" in block.options:
-        if block.language != "text":
-            yield "only output can be quoted, in a text fence"
+    elif "recorded" in block.options:
+        yield from recorded.problems(block, page)
     elif covering_check(block, page) is None and "not-run" not in block.options:
         yield 'no check covers this block, and it gives no reason; add not-run="the reason"'
     elif block.language in sessions.LANGUAGES:

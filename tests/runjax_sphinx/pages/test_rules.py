@@ -53,7 +53,8 @@ def test_blocks_in_nested_tabs_keep_their_lines_and_tabs(parse):
         (REPLAY + "```console pretend-gpu\ncompute$ x\nH100\n```", "4: no replay can confirm"),
         ("```toml resolve\nnonsense\n```", "1: no check covers"),
         (REPLAY + '```toml file="never-used.toml"\nnonsense\n```', "4: no check covers"),
-        ('```python quoted="https://example.org"\nx\n```', "1: only output can be quoted"),
+        ('```python recorded="a/b.txt"\nx\n```', "1: only output can be recorded"),
+        ('```text recorded="a/b.txt"\nx\n```', "1: records/a/b.txt, or the machine.txt beside"),
         ("Go to CLUSTER_HOTS.", "1: no profile fills the placeholder CLUSTER_HOTS"),
     ],
 )
@@ -62,10 +63,32 @@ def test_a_page_that_would_slip_past_the_checks_is_refused(parse, text, message)
     assert f"page.md:{message}" in problem
 
 
-@pytest.mark.parametrize("option", ["tested", 'quoted="memory"', 'not-run=" "', 'not-run="open'])
+@pytest.mark.parametrize("option", ["tested", "recorded", 'not-run=" "', 'not-run="open'])
 def test_an_author_cannot_claim_a_label_or_give_an_empty_reason(parse, option):
     with pytest.raises(PageError, match=r"page\.md:2: "):
         parse(f"\n```text {option}\nx\n```")
+
+
+@pytest.mark.parametrize(
+    ("shown", "wrong"), [("one\n...\nthree", []), ("one\nthre", ["thre"]), ("two\none", ["one"])]
+)
+def test_recorded_output_is_whole_lines_of_its_file_in_order(parse, tmp_path, shown, wrong):
+    folder = tmp_path / "records/node"
+    folder.mkdir(parents=True)
+    (folder / "machine.txt").write_text("on a GPU, 1 May 2026\n")
+    (folder / "log.txt").write_text("one  \ntwo\nthree\n")
+    page = parse(f'```text recorded="node/log.txt"\n{shown}\n```')
+    assert [problem.rpartition("line here: ")[2] for problem in problems(page, [])] == wrong
+    found = label(page.blocks[0], page, passed={}, profile=COURSE, platform="cpu")
+    assert found == ("recorded", "on a GPU, 1 May 2026")
+
+
+@pytest.mark.parametrize(
+    ("tags", "reason"), [("", "on the GPU"), ("chooses-devices", "when this copy was built")]
+)
+def test_a_cell_that_may_use_other_devices_is_not_said_to_use_the_gpu(parse, tags, reason):
+    page = parse(f"{KERNEL}```{{code-cell}}\n:tags: [{tags}]\nimport jax\njax.devices()\n```")
+    assert label(page.blocks[0], page, passed={}, profile=COURSE, platform="gpu") == ("ran", reason)
 
 
 def test_a_session_is_split_where_a_shell_would_split_it():
