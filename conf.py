@@ -21,6 +21,23 @@ nb_execution_show_tb = True
 nb_execution_timeout = 900
 nb_merge_streams = True
 
+# These pages show no time or speed that they measure, so they run side by side. Slowest first.
+runjax_untimed = [
+    "guides/memory",
+    "guides/checkpoints",
+    "troubleshooting/jax-errors",
+    "guides/tpu-sharp-bits",
+    "guides/many-gpus",
+    "guides/tpu",
+    "guides/debugging",
+    "guides/jax-basics",
+    "guides/install",
+    "guides/jupyterhub",
+    "guides/precision",
+    "guides/gpu-memory",
+    "reference/jobs",
+]
+
 sphinx_tabs_disable_tab_closing = True
 sphinx_tabs_disable_css_loading = True
 copybutton_exclude = ".linenos, .gp, .go"

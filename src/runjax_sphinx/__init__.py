@@ -15,5 +15,5 @@ def setup(app: "Sphinx") -> "ExtensionMetadata":
     from runjax_sphinx.extension.hooks import connect
 
     connect(app)
-    # Pages hold timings, so two must never run at once: Sphinx warns of -j, and that is fatal.
+    # A page with timings must never run beside another: Sphinx warns of -j, and that is fatal.
     return {"parallel_read_safe": False, "parallel_write_safe": True}

@@ -2,10 +2,10 @@
 
 from runjax_sphinx.cells.timings import (
     gather_records,
+    saved_figures,
     show,
     show_conditions,
     show_experiment,
-    show_saved,
 )
 
-__all__ = ["gather_records", "show", "show_conditions", "show_experiment", "show_saved"]
+__all__ = ["gather_records", "saved_figures", "show", "show_conditions", "show_experiment"]

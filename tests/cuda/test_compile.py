@@ -16,6 +16,7 @@ import pytest
 from flax import nnx
 from jax.sharding import AxisType, Mesh, NamedSharding
 
+from runjax.timing import devices, training
 from runjax_sphinx.pages.blocks import read_page
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -119,3 +120,42 @@ def test_the_first_job_compiles_with_its_rows_split(described_gpus, monkeypatch,
     x, y = (shaped(mesh, shape, np.float32, "gpus") for shape in [(800, 3), (800,)])
     _, collectives = compile_for_gpu(step.lower(shaped(mesh, (3,), np.float32), x, y))
     assert ("all-reduce" in collectives) == (mesh.size > 1)
+
+
+def peak_bytes(compiled):
+    plan = compiled.memory_analysis()
+    held = plan.argument_size_in_bytes + plan.output_size_in_bytes - plan.alias_size_in_bytes
+    return held + plan.temp_size_in_bytes
+
+
+def assert_each_fix_shows_and_fits(needs, limit):
+    plain, donated, *others = needs
+    assert max(others) < 0.95 * donated and donated < 0.95 * plain and plain < limit / 3
+
+
+def test_the_memory_experiment_shows_each_fix_on_a_gpu_and_fits(described_gpus):
+    limit = 25.2e9  # the least that gets the largest size
+    mesh = Mesh(described_gpus("H100"), "gpus")
+    width = devices.sizes_for("gpu", int(limit), 16).training
+    inputs = on_every_gpu(mesh, jax.eval_shape(lambda: training.make_inputs(width)))
+    programs = [compile_for_gpu(step.lower(*inputs))[0] for step in training.steps().values()]
+    assert_each_fix_shows_and_fits(list(map(peak_bytes, programs)), limit)
+
+
+def test_the_memory_guide_shows_each_fix_on_a_gpu_and_fits(described_gpus, example, monkeypatch):
+    """The guide's own cells, up to the last that only compiles for one device."""
+    limit = 24.1e9  # the least that gets the largest size
+    mesh = Mesh(described_gpus("H100"), "gpus")
+    gpu = SimpleNamespace(device_kind="H100", memory_stats=lambda: {"bytes_limit": limit})
+    blocks = read_page(DOCS / "guides/memory.md", DOCS).blocks
+    first, *cells = [block.text for block in blocks if block.kind == "cell" and block.visible]
+    names = {}
+    with monkeypatch.context() as patch:
+        patch.setattr(jax, "local_devices", lambda: [gpu])
+        exec(re.sub(r".*jax_num_cpu_devices.*", "", first), names)  # JAX has started already
+    names["batch"] = on_every_gpu(mesh, names["batch"])
+    while "microbatches" not in names:
+        exec(cells.pop(0), names)
+    fixes = "plain", "donated", "bfloat16", "remat", "microbatches"
+    assert {device.platform for device in names["plain"].output_shardings[1].device_set} == {"gpu"}
+    assert_each_fix_shows_and_fits([peak_bytes(names[fix]) for fix in fixes], limit)

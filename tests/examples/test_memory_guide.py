@@ -26,12 +26,11 @@ def page(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         patch.setitem(sys.modules, "runjax_sphinx", None)  # A reader does not have it.
-        patch.setattr("runjax.compare", lambda calls, budget: None)  # The build times them.
         patch.setattr(jax.stages.Lowered, "compile", partialmethod(COMPILE, QUICKLY))
         for block in read_page(DOCS / "guides/memory.md", DOCS).blocks:
             if block.kind == "cell" and block.visible:
                 exec(compile(block.text, block.where, "exec"), names)
-    return SimpleNamespace(**names)
+    return SimpleNamespace(**names | {"state": names["new_state"]()})
 
 
 def two_steps(page, program):

@@ -200,7 +200,7 @@ def test_a_page_shows_the_age_of_its_numbers(visit, site):
     page.clock.set_fixed_time(built + timedelta(days=40, hours=1))
     page.goto("guides/gpu.html")
     about = page.locator("article .runjax-about")
-    expect(about).to_contain_text(f"{built:%B %Y}, 40 days ago.")
+    expect(about).to_contain_text(f"{built:%B %Y}, 40 days ago, unless they name another day.")
 
 
 def test_an_answer_is_folded_until_it_is_asked_for(visit):

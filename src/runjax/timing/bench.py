@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 import jax
 
 from runjax.machine.cpu import describe_cpu, usable_cores
-from runjax.timing import compiles, conditions, devices, experiments, repeat
+from runjax.timing import compiles, conditions, devices, experiments
 from runjax.timing.record import METHOD, Machine, Record, Result, WarningKind
 from runjax.timing.results import Timing
 from runjax.timing.rounds import Budget
@@ -44,6 +44,7 @@ def cases(sizes: devices.Sizes, *, several: bool) -> list[Case]:
         *(Case("transfer", n, experiments.transfer) for n in sizes.transfers),
         Case("vmap", sizes.loop, experiments.vmap),
         Case("scan", sizes.loop, experiments.scan),
+        Case("memory", sizes.training, experiments.memory),
         Case("compile", 4, experiments.compiling),
     ]
     if several:
@@ -75,8 +76,7 @@ def run(cases: Sequence[Case], budget: Budget, announce: Callable[[int, str], ob
 def _run_case(case: Case, budget: Budget, device_kind: str) -> Iterator[Result]:
     with case.set_up(case.size) as entries:
         calls = {name: entry.call for name, entry in entries.items()}
-        attempt = partial(in_turns, calls, budget, local=True)
-        timings = repeat.steadier(attempt(), attempt)
+        timings = in_turns(calls, budget, local=True)
     for name, entry in entries.items():
         timing, speedup = timings[name], timings.speedup(name)
         rate = (entry.flops or entry.nbytes or 0) / timing.median
@@ -96,6 +96,8 @@ def _run_case(case: Case, budget: Budget, device_kind: str) -> Iterator[Result]:
             peak_share=share,
             warnings=_warnings(timing, share),
             arithmetic=entry.arithmetic,
+            device_time=timing.device_time or None,
+            memory=timing.memory if entry.reports_memory else None,
         )
 
 

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
+from runjax.timing import training
 from runjax.timing.conditions import product_format
 
 
@@ -21,6 +22,7 @@ class Entry(NamedTuple):
     nbytes: float | None = None
     arithmetic: str | None = None  # the format in which JAX multiplies
     peak: str = ""  # which of one device's peaks bounds its rate
+    reports_memory: bool = False
 
 
 Entries = Iterator[dict[str, Entry]]
@@ -74,11 +76,12 @@ def precision(n: int, *, float64: bool) -> Entries:
         multiply = jax.jit(partial(jnp.matmul, precision=precision))
         return _product(partial(multiply, a.astype(dtype), b.astype(dtype)), n, arithmetic)
 
+    tried = min(n, 2048)  # a larger trial finds the same format, and takes seconds on the host
     a, b = jax.device_put(tuple(_random(2, n, n)))
     with jax.enable_x64(float64):
         entries = {
-            "float32, highest": entry(jnp.float32, "highest", product_format(n, "highest")),
-            "float32, default": entry(jnp.float32, "default", product_format(n, "default")),
+            "float32, highest": entry(jnp.float32, "highest", product_format(tried, "highest")),
+            "float32, default": entry(jnp.float32, "default", product_format(tried, "default")),
             "bfloat16": entry(jnp.bfloat16, "default", "bfloat16"),
         }
         if float64:
@@ -178,6 +181,16 @@ def scan(n: int) -> Entries:
         "NumPy loop": Entry(partial(loop, partial(_layer, np), *arrays)),
         "JAX loop": Entry(partial(loop, jax.jit(partial(_layer, jnp)), *on_device)),
         "scan": Entry(partial(jax.jit(scanned), *on_device)),
+    }
+
+
+@contextmanager
+def memory(n: int) -> Entries:
+    """The comparison of the memory guide."""
+    inputs = jax.jit(training.make_inputs, static_argnums=0)(n)
+    yield {
+        name: Entry(partial(step, *inputs), reports_memory=True)
+        for name, step in training.steps().items()
     }
 
 

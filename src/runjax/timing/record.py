@@ -54,7 +54,8 @@ class Result:
 
     experiment: str
     """``dispatch``, ``product``, ``inputs``, ``precision``, ``fusion``, ``bandwidth``,
-    ``transfer``, ``vmap``, ``scan``, ``compile`` or, with several accelerators, ``sharding``."""
+    ``transfer``, ``vmap``, ``scan``, ``memory``, ``compile`` or, with several accelerators,
+    ``sharding``."""
     size: int
     """The experiment's n."""
     entry: str
@@ -81,6 +82,10 @@ class Result:
     """Reasons to doubt it."""
     arithmetic: str | None = None
     """The format in which JAX computed a matrix product, such as ``TF32``, or ``null``."""
+    device_time: float | None = None
+    """The seconds of a call in which the accelerator computed, or ``null`` if none was traced."""
+    memory: int | None = None
+    """In the ``memory`` experiment, the peak bytes of a call, as XLA planned them."""
 
 
 @dataclass(frozen=True)
@@ -200,6 +205,8 @@ def _problem(result: Result, machine: Machine) -> str | None:
         return "has a speed-up outside its own interval"
     if result.peak_share and (machine.platform == "cpu" or not (result.flops or result.nbytes)):
         return "has a share of a peak, but no rate on an accelerator"
+    if result.device_time and machine.platform == "cpu":
+        return "has a device time, but no accelerator"
     if devices.impossible(result.peak_share) and "impossible" not in result.warnings:
         return "is above the device's peak, but has no warning of that"
     return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from runjax.timing import present
 from runjax.timing.record import Record, Result, Versions
-from runjax.timing.results import Speedup, verdict
+from runjax.timing.results import Speedup, limited_by_dispatch, ratio_on_device, verdict
 from runjax.timing.stats import Estimate
 
 TITLES = {
@@ -18,6 +18,7 @@ TITLES = {
     "transfer": "Moving {n} float32 values to the device",
     "vmap": "A small layer on each of {n} inputs",
     "scan": "A small layer applied {n} times in a row",
+    "memory": "One training step of a network of width {n}, with each way to save memory",
     "compile": "Tracing, lowering and compiling the gradient of {n} layers",
     "sharding": "Gradient of a layer of width {n}, with the same batch on one device and on all",
 }
@@ -53,7 +54,8 @@ def label(result: Result) -> str:
 def speedup(result: Result, baseline: Result) -> Speedup:
     """The ratio of the two times, also in a record that stores a median of ratios."""
     stored = Estimate(result.speedup, result.speedup_low, result.speedup_high)
-    return Speedup(*stored.centred_on(baseline.median / result.median))
+    on_device = ratio_on_device(baseline.device_time, result.device_time)
+    return Speedup(*stored.centred_on(baseline.median / result.median), on_device)
 
 
 def rate(result: Result) -> str:
@@ -61,12 +63,26 @@ def rate(result: Result) -> str:
     if not work:
         return ""
     text = present.quantity(work / result.median, "FLOP/s" if result.flops else "B/s")
-    return f"{text} ({result.peak_share:.0%} of peak)" if result.peak_share else text
+    # A call with hardly any work says nothing about the peak.
+    share = result.peak_share or 0
+    return f"{text} ({share:.0%} of peak)" if share >= 0.01 else text
+
+
+def device_time(result: Result) -> str:
+    if not result.device_time:
+        return ""
+    limited = limited_by_dispatch(result.median, result.device_time)
+    return present.quantity(result.device_time) + (", limited by dispatch" if limited else "")
+
+
+def memory(result: Result) -> str:
+    return present.size(result.memory) if result.memory else ""
 
 
 def table(sizes: Mapping[int, Sequence[Result]]) -> present.Table:
     """One row per result. Empty columns are left out."""
-    head = "n", "Entry", "Median", "95% interval", "Speed-up (99% interval)", "Rate"
+    extras = {"Rate": rate, "On the device": device_time, "Memory": memory}
+    head = "n", "Entry", "Median", "95% interval", "Speed-up (99% interval)", *extras
     rows = []
     for size, results in sizes.items():
         for result in results:
@@ -77,7 +93,8 @@ def table(sizes: Mapping[int, Sequence[Result]]) -> present.Table:
             compared = "baseline" if first else verdict(speedup(result, results[0]))
             if len(results) == 1:
                 compared = ""
-            rows.append((n, label(result), median, spread, compared, rate(result)))
+            more = (describe(result) for describe in extras.values())
+            rows.append((n, label(result), median, spread, compared, *more))
     used = [i for i in range(len(head)) if any(row[i] for row in rows)]
     return [head[i] for i in used], [[row[i] for i in used] for row in rows], impossible(sizes)
 

@@ -1,8 +1,12 @@
 """What the extension does at each step of a Sphinx build."""
 
+import atexit
 import json
 import os
 import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from sphinx.application import Sphinx
@@ -18,6 +22,7 @@ from runjax_sphinx.extension import (
     markup,
     paste_box,
     records,
+    schedule,
     search,
 )
 from runjax_sphinx.extension.conditional import ClusterFacts, If
@@ -32,6 +37,7 @@ from runjax_sphinx.extension.privacy import leaks
 from runjax_sphinx.extension.reader import fit_page
 from runjax_sphinx.extension.render import FinishPage
 from runjax_sphinx.extension.site import SITES, Site, fingerprint
+from runjax_sphinx.extension.stopwatch import Stopwatch
 from runjax_sphinx.generate.generated import overwritten, write_generated
 from runjax_sphinx.pages import cells, centres, conditions, rules, sessions
 from runjax_sphinx.pages.blocks import Page, read_pages
@@ -45,6 +51,7 @@ logger = logging.getLogger(__name__)
 
 
 def connect(app: Sphinx) -> None:
+    stopwatch = Stopwatch()
     for name in ("myst_nb", "sphinx_tabs.tabs", "sphinx_copybutton"):
         app.setup_extension(name)
     app.add_config_value("runjax_cluster", "course", "env")
@@ -81,8 +88,11 @@ def connect(app: Sphinx) -> None:
     app.connect("html-page-context", search.add_ranking)
     app.connect("html-page-context", paste_box.add_paste_box)
     app.connect("html-page-context", assets.drop_unused, priority=700)  # after all are added
-    app.connect("build-finished", _finish)
+    app.connect("env-before-read-docs", lambda *_: stopwatch.lap("prepare"))
+    app.connect("env-updated", lambda *_: stopwatch.lap("read"))
+    app.connect("build-finished", partial(_finish, stopwatch))
     records.connect(app)
+    schedule.connect(app)
 
 
 def _prepare(app: Sphinx, config: Config) -> None:
@@ -103,12 +113,20 @@ def _prepare(app: Sphinx, config: Config) -> None:
     config.templates_path = [*config.templates_path, str(_STATIC.with_name("templates"))]
     config.runjax_inputs = repr([inputs, site.profile, site.passed])  # a change re-reads pages
     config.exclude_patterns = [*config.exclude_patterns, *(f"{name}.md" for name in site.left_out)]
-    if cache:
-        config.nb_execution_cache_path = str(cache / "notebooks")
+    # Pages that run side by side deliver their results through a cache, so every build has one.
+    config.nb_execution_mode = "cache"
+    config.nb_execution_cache_path = str((cache or _empty_folder()) / "notebooks")
     if site.only:
         others = (page for page in site.pages.values() if page.name not in site.only)
         config.nb_execution_excludepatterns = [page.path.as_posix() for page in others]
         config.suppress_warnings = [*config.suppress_warnings, "myst-nb.lexer"]
+
+
+def _empty_folder() -> Path:
+    """On the machine's own disk, since the cache needs locks that a shared file system may lack."""
+    folder = tempfile.mkdtemp(prefix="runjax-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def _read_site(docs: Path, config: Config, cache: Path | None) -> Site:
@@ -123,14 +141,17 @@ def _read_site(docs: Path, config: Config, cache: Path | None) -> Site:
     values = profile_values(profile)
     if found := [p for name in only or pages for p in rules.problems(pages[name], values)]:
         raise ValueError("\n".join(["some pages break the rules for examples:", *found]))
-    _report_missing_packages([pages[name] for name in only or pages])
-    passed = current_entries(docs, all_pages)
-    device, recordings = _device(config.runjax_device, cache), read_recordings(docs, all_pages)
+    with ThreadPoolExecutor() as pool:  # both wait for other processes to import JAX
+        asking = pool.submit(_device, config.runjax_device, cache)
+        _report_missing_packages([pages[name] for name in only or pages])
+        passed, recordings = current_entries(docs, all_pages), read_recordings(docs, all_pages)
+    device = asking.result()
     return Site(docs, profile, device, pages, passed, only, left_out, recordings)
 
 
 def _report_missing_packages(pages: list[Page]) -> None:
     """A missing package leaves a gap in the site. CI allows none."""
+    cells.try_packages(pages)
     for page in pages:
         executed = [block for block in page.blocks if block.executed]
         missing = {name for block in executed for name in cells.missing_packages(block, page)}
@@ -165,18 +186,23 @@ def _device(wanted: str, cache: Path | None) -> Device:
     return Device(*json.loads(answer.read_text()))
 
 
-def _finish(app: Sphinx, error: Exception | None) -> None:
+def _finish(stopwatch: Stopwatch, app: Sphinx, error: Exception | None) -> None:
     if error or app.builder.format != "html":
         return
     site, out = SITES[app.config], Path(app.outdir)
-    (out / "build.json").write_text(json.dumps(site.report(), indent=1) + "\n", encoding="utf-8")
+    stopwatch.lap("write")
     in_order = dict.fromkeys([*app.env.collect_relations(), *site.pages])
     write_markdown(out, list(in_order), cluster=site.profile.name, url=app.config.html_baseurl)
     try:
         write_downloads(site, out)
     except ValueError as problem:
         logger.warning(str(problem))
+    stopwatch.lap("export")
+    report = site.report() | {"seconds": stopwatch.report(app.env)}
+    (out / "build.json").write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
     for fault in (*broken_links(out), *leaks(out, site.docs.parent)):
         logger.warning(fault)
     for fault in overwritten(site.docs, site.profile):
         logger.warning(fault)
+    stopwatch.lap("check")
+    logger.info(f"runjax: {stopwatch.summary(app.env)}")

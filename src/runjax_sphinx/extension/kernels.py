@@ -47,8 +47,6 @@ def write_kernels(folder: Path, jax_platforms: str) -> None:
         "--log-level=ERROR",
         # What XLA and the GPU's libraries print goes to the build's log, and not into the page.
         "--IPKernelApp.capture_fd_output=False",
-        "--ext=runjax_sphinx.cells.noise",
-        "--IPKernelApp.reraise_ipython_extension_failures=True",
     ]
     for name, device in devices.items():
         spec = {"argv": command, "display_name": name, "language": "python", "env": device | common}

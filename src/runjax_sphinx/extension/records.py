@@ -1,8 +1,8 @@
-"""The build's side of timings: its own record, the saved ones, and notes for the builder."""
+"""The build's side of timings: its own record, and the saved ones."""
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from docutils import nodes
@@ -10,13 +10,15 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective
 
-from runjax.timing.present import day
-from runjax.timing.record import Record, RecordError, read_records
-from runjax_sphinx.cells.noise import FOLDER, NOTES, RECORD
+from runjax.timing import report
+from runjax.timing.present import UNSTEADY, day
+from runjax.timing.record import Record, RecordError, read_record, read_records
+from runjax_sphinx.cells.own_record import VARIABLE
 from runjax_sphinx.extension.device import Device
 from runjax_sphinx.extension.site import SITES
 
 _MEASURING_PAGE = "concepts/numbers"
+_RECORD = "timing-record.json"
 
 logger = logging.getLogger(__name__)
 
@@ -25,12 +27,12 @@ def connect(app: Sphinx) -> None:
     app.add_directive("timing-record", TimingRecord)
     app.add_directive("hardware-used", HardwareUsed)
     app.connect("builder-inited", _prepare)
-    app.connect("doctree-read", _log_notes)
     app.connect("build-finished", _publish_record, priority=400)  # before links are checked
 
 
-def _folder(app: Sphinx) -> Path:
-    return Path(app.doctreedir).parent / "timings"
+def _path(app: Sphinx) -> Path:
+    """Beside the pages' cached results, so that a preview keeps it for as long as those."""
+    return Path(app.config.nb_execution_cache_path).with_name(_RECORD)
 
 
 def _prepare(app: Sphinx) -> None:
@@ -38,28 +40,23 @@ def _prepare(app: Sphinx) -> None:
         read_records(Path(app.srcdir, "records"))
     except RecordError as error:
         raise SystemExit(f"runjax: {error}") from error
-    if app.config.nb_execution_mode != "cache":  # a preview may not run the page again
-        shutil.rmtree(_folder(app), ignore_errors=True)
-    _folder(app).mkdir(parents=True, exist_ok=True)
-    os.environ[FOLDER] = str(_folder(app))
-
-
-def _log_notes(app: Sphinx, doctree: nodes.document) -> None:
-    """These are not warnings, which would fail the build."""
-    path = _folder(app) / NOTES
-    if not path.exists():
-        return
-    logger.info("")  # to end Sphinx's line of progress
-    for note in path.read_text(encoding="utf-8").splitlines():
-        logger.info(f"runjax: {app.env.docname}: {note}")
-    logger.info("runjax: the page shows these timings. For better ones, build on an idle machine.")
-    path.unlink()
+    os.environ[VARIABLE] = str(_path(app))
 
 
 def _publish_record(app: Sphinx, error: Exception | None) -> None:
-    record = _folder(app) / RECORD
-    if not error and record.exists():
-        shutil.copyfile(record, Path(app.outdir, RECORD))
+    if error or not _path(app).exists():
+        return
+    shutil.copyfile(_path(app), Path(app.outdir, _RECORD))
+    for doubt in doubts(read_record(_path(app))):
+        logger.info(f"runjax: {doubt}")  # not a warning, which would fail the build
+
+
+def doubts(record: Record) -> Iterator[str]:
+    """What the builder should know before keeping this record."""
+    if noisy := sum(bool(UNSTEADY.intersection(result.warnings)) for result in record.results):
+        yield f"{noisy} of the {len(record.results)} results in {_RECORD} are marked as noisy."
+    if record.machine.other_processes:
+        yield report.SHARED_GPU
 
 
 class TimingRecord(SphinxDirective):
@@ -70,7 +67,7 @@ class TimingRecord(SphinxDirective):
         if site.only and _MEASURING_PAGE not in site.only:
             return self.parse_text_to_nodes("This draft build has no timing record.")
         up = "../" * self.env.docname.count("/")
-        return self.parse_text_to_nodes(f'- <a href="{up}{RECORD}" download>{RECORD}</a>')
+        return self.parse_text_to_nodes(f'- <a href="{up}{_RECORD}" download>{_RECORD}</a>')
 
 
 class HardwareUsed(SphinxDirective):

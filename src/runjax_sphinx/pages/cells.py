@@ -4,6 +4,8 @@ import ast
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from runjax.text import read_text
@@ -18,9 +20,19 @@ _PART_IN_USE = {"flax": "flax.nnx", "orbax": "orbax.checkpoint"}
 
 def missing_packages(block: Block, page: Page) -> list[str]:
     """The packages that the block or its page says it needs, and that cannot be imported."""
-    needs = [*page.meta.get("needs", ()), *(block.run.needs if block.run else ())]
-    needs += [tag.removeprefix("needs-") for tag in block.tags if tag.startswith("needs-")]
-    return [name for name in needs if not _can_import(name)]
+    return [name for name in _needs(block, page) if not _can_import(name)]
+
+
+def try_packages(pages: Iterable[Page]) -> None:
+    """Find out at once about every package that these pages need, since each takes seconds."""
+    needs = {name for page in pages for block in page.blocks for name in _needs(block, page)}
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(_can_import, needs))
+
+
+def _needs(block: Block, page: Page) -> list[str]:
+    tagged = [tag.removeprefix("needs-") for tag in block.tags if tag.startswith("needs-")]
+    return [*page.meta.get("needs", ()), *(block.run.needs if block.run else ()), *tagged]
 
 
 @cache

@@ -1,6 +1,7 @@
 """The standard experiments, the record, and ``runjax bench``."""
 
 import codecs
+import dataclasses
 import gc
 import getpass
 import json
@@ -19,12 +20,13 @@ import pytest
 
 import runjax
 from runjax.cli import main
-from runjax.timing import bench, conditions, devices, experiments, repeat, report, rounds, stats
+from runjax.timing import bench, conditions, devices, experiments, report, rounds, stats
 from runjax.timing.record import RecordError, read_record
+from runjax.timing.results import Comparison
 
 ROOT = Path(__file__).parents[3]
 H100 = "NVIDIA H100 80GB HBM3"
-TINY = devices.Sizes((4, 8), 8, 8, (10,), (10,), bandwidth=10, loop=3, float64=True)
+TINY = devices.Sizes((4, 8), 8, 8, (10,), (10,), bandwidth=10, loop=3, training=4, float64=True)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,6 @@ def saved(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(devices, "sizes_for", lambda *_: TINY)
         patch.setattr(rounds, "_ENOUGH_ROUNDS", 3)
-        patch.setattr(repeat, "unsteady", lambda _: [])  # to save the second attempts
         patch.setattr(rounds, "settle", lambda: False)
         assert main(["bench", "--budget", "0.001", "--output", str(path)]) == 0
     assert dict(jax.config.values) == before
@@ -160,22 +161,54 @@ def test_tf32_is_named_and_each_rate_is_set_against_the_peak_of_its_format(monke
     assert note.startswith("JAX, highest, n = 8: this rate is above the device's peak")
 
 
-@pytest.mark.parametrize(
-    ("attempts", "median"),
-    [
-        ([[1] * 9], 1),
-        ([[1, 2, 3] * 3, [5] * 9], 5),
-        ([[1, 2, 3] * 3, [1, 5, 25] * 3], 2),
-    ],
-)
-def test_only_a_noisy_case_is_measured_again_and_the_steadier_is_kept(
-    monkeypatch, attempts, median
-):
-    waiting = list(attempts)
-    monkeypatch.setattr(rounds, "sample", lambda *_: [waiting.pop(0)])
+def test_a_noisy_case_is_marked_and_not_measured_again(monkeypatch):
+    attempts = [[1, 2, 3] * 3]
+    monkeypatch.setattr(rounds, "sample", lambda *_: [attempts.pop()])
     case = bench.Case("bandwidth", 8, experiments.bandwidth)
     [result] = bench._run_case(case, rounds.Budget(1, 1), "cpu")
-    assert (result.median, waiting) == (median, [])
+    assert (result.median, result.warnings) == (2, ("noisy",))
+
+
+def test_the_time_on_the_device_is_recorded_and_dispatch_is_named(monkeypatch):
+    monkeypatch.setattr(rounds, "sample", lambda *_: [[1e-4] * 9] * 3)
+    on_device, in_turns = {"NumPy": None, "JAX": 3e-6, "jit": 9e-5}, bench.in_turns
+
+    def as_on_a_gpu(*args, **options):
+        timings = in_turns(*args, **options).items()
+        return Comparison({n: dataclasses.replace(t, device_time=on_device[n]) for n, t in timings})
+
+    monkeypatch.setattr(bench, "in_turns", as_on_a_gpu)
+    case = bench.Case("fusion", 8, experiments.fusion)
+    head, rows, _ = report.table({8: list(bench._run_case(case, rounds.Budget(1, 1), H100))})
+    assert head[-1] == "On the device"
+    assert [row[-1] for row in rows] == ["", "3.00 µs, limited by dispatch", "90.0 µs"]
+
+
+def test_only_the_memory_experiment_records_memory(saved):
+    results = read_record(saved).results
+    assert [bool(r.memory) for r in results] == [r.experiment == "memory" for r in results]
+
+
+def test_each_way_to_save_memory_takes_the_same_step_with_less():
+    with experiments.memory(32) as entries:
+        needs, moves = {}, {}
+        for name, entry in entries.items():
+            state, batch = entry.call.args
+            plan = entry.call.func.lower(state, batch).compile().memory_analysis()
+            needs[name] = plan.temp_size_in_bytes - plan.alias_size_in_bytes
+            _, mean, _ = entry.call.func(jax.tree.map(jax.numpy.copy, state), batch)
+            moves[name] = np.concatenate([np.ravel(array) for array in mean])
+    assert max(needs["remat"], needs["microbatches"]) < needs["donated"] < needs["plain"]
+    size = np.linalg.norm(moves["plain"])
+    errors = {name: np.linalg.norm(move - moves["plain"]) / size for name, move in moves.items()}
+    assert 1e-4 < errors.pop("bfloat16") < 0.1 and max(errors.values()) < 1e-4
+
+
+def test_a_record_without_the_newer_keys_opens_whole():
+    path = ROOT / "tests/released/record.json"
+    results = read_record(path).results
+    assert len(results) == len(json.loads(path.read_text())["results"])
+    assert {(result.device_time, result.memory) for result in results} == {(None, None)}
 
 
 def scale(result, name, factor):
@@ -214,6 +247,7 @@ def on_h100(record):
         (lambda r: r["machine"].update(device=H100), "has the platform 'cpu', but the device"),
         (lambda r: r["machine"].update(platform="gpu"), "has the platform 'gpu', but the device"),
         (lambda r: r["results"][4].update(peak_share=0.5), "no rate on an accelerator"),
+        (lambda r: r["results"][4].update(device_time=1), "a device time, but no accelerator"),
         (lambda r: on_h100(r)["results"][4].update(peak_share=2), "but has no warning"),
         (lambda r: r["results"].append(r["results"][0]), "each entry once"),
         (lambda r: r["results"].pop(0), "must start each size with its baseline"),

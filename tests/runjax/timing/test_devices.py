@@ -17,8 +17,8 @@ H100 = "NVIDIA H100 80GB HBM3"
         (("gpu", 1 * GIB, 4), 1024, 2048, 2**25),
         (("gpu", 11 * GIB, 2), 4096, 4096, 2**27),
         (("gpu", None, 2), 4096, 4096, 2**27),
-        (("gpu", 60 * GIB, 8), 8192, 8192, 2**29),
-        (("tpu", 15 * GIB, 24), 8192, 8192, 2**29),
+        (("gpu", 60 * GIB, 8), 4096, 8192, 2**29),
+        (("tpu", 15 * GIB, 24), 4096, 8192, 2**29),
     ],
 )
 def test_sizes_suit_the_device(described, product, precision, bandwidth):
@@ -26,7 +26,7 @@ def test_sizes_suit_the_device(described, product, precision, bandwidth):
     assert (sizes.products[-1], sizes.precision, sizes.bandwidth) == (product, precision, bandwidth)
     assert sizes.float64 == (described[0] != "tpu")
     largest = max(16 * sizes.bandwidth, 64 * sizes.precision**2, 32 * sizes.fusion[-1])
-    assert largest <= (described[1] or 2 * GIB)
+    assert max(largest, 3 * 2000 * sizes.training**2) <= (described[1] or 2 * GIB)
 
 
 @pytest.mark.parametrize(

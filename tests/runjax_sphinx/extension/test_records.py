@@ -8,7 +8,7 @@ import pytest
 
 from runjax.timing.record import read_record
 from runjax_sphinx.extension.device import Device
-from runjax_sphinx.extension.records import hardware_used
+from runjax_sphinx.extension.records import doubts, hardware_used
 
 RELEASED = Path(__file__).parents[2] / "released/record.json"
 CPU, GPU = Device("cpu", "Xeon", "cpu"), Device("gpu", "NVIDIA L4", "cuda,cpu")
@@ -36,7 +36,19 @@ def test_the_sentences_follow_the_build_and_the_records(device, records, ending)
     assert hardware_used(device, [saved(*record) for record in records]).endswith(ending)
 
 
-def test_a_build_logs_noise_without_failing_and_says_what_hardware_it_shows(project):
+def test_the_builder_hears_of_noise_and_of_a_shared_gpu():
+    record = saved("gpu", "NVIDIA H200", 2)
+    first, second = (dataclasses.replace(r, warnings=()) for r in record.results[:2])
+    assert list(doubts(dataclasses.replace(record, results=(first, second)))) == []
+    noisy = first, dataclasses.replace(second, warnings=("drift",))
+    shared = dataclasses.replace(record.machine, other_processes=1)
+    assert list(doubts(dataclasses.replace(record, results=noisy, machine=shared))) == [
+        "1 of the 2 results in timing-record.json are marked as noisy.",
+        "Another process was using the GPU, so these times may be too long.",
+    ]
+
+
+def test_a_page_shows_the_timers_own_warnings_and_says_what_hardware_it_shows(project):
     project.write("docs/records/node.json", saved("gpu", "NVIDIA <H200>", 2).to_json())
     body = """
         ```{hardware-used}
@@ -53,9 +65,8 @@ def test_a_build_logs_noise_without_failing_and_says_what_hardware_it_shows(proj
     project.page("noisy", body, kernel="python3")
     done = project.build()
     assert done.returncode == 0, done.stdout
-    assert "runjax: noisy: measured twice, and still noisy or drifting: shaky" in done.stdout
     page = project.published()["noisy.html"].decode()
-    assert "1.00–3.00" in page and "budget" not in page
+    assert "1.00–3.00" in page and "This time was noisy" in page
     assert "saved timings from: NVIDIA &lt;H200&gt;, 2 January 2026." in page
 
 
