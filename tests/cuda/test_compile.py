@@ -16,7 +16,7 @@ import pytest
 from flax import nnx
 from jax.sharding import AxisType, Mesh, NamedSharding
 
-from runjax.timing import devices, training
+from runjax.timing import devices, program, training
 from runjax_sphinx.pages.blocks import read_page
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -69,6 +69,15 @@ def test_two_nodes_of_four_are_two_processes(described_gpus):
     assert [(gpu.platform, gpu.process_index) for gpu in gpus] == [("gpu", 0)] * 4 + [
         ("gpu", 1)
     ] * 4
+
+
+@on_both
+def test_a_product_that_a_gpu_library_computes_is_counted(described_gpus, machine):
+    mesh, n = Mesh(described_gpus(*machine), "rows"), 4096
+    inputs = shaped(mesh, (n, n), "bfloat16", "rows"), shaped(mesh, (n, n), "bfloat16")
+    cost = program.cost(jax.jit(jax.numpy.matmul), inputs, {}, mesh.size)
+    assert cost.flops == 2 * n**3
+    assert program.peak("NVIDIA H100 80GB HBM3", cost.products).arithmetic == "bfloat16"
 
 
 @on_both

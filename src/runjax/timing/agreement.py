@@ -1,62 +1,48 @@
 """Telling whether the entries of a comparison compute the same thing."""
 
+import zlib
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from runjax.timing import arrays
 from runjax.timing.results import TimingWarning
 from runjax.timing.warnings import warning
 
-_MOST_LEAVES = 20  # brought to the host to be checked
-_MOST_VALUES = 2**24  # in each of those
-_SAMPLE = 1000  # values that are kept of each
+_BLOCKS = 4096  # into which a leaf is divided
 _TOLERANCE = 0.02  # of the largest value: a TPU multiplies in bfloat16
 
 
 class Sketch(NamedTuple):
-    """Enough of an array to compare it with another, without keeping it alive."""
+    """Enough of a result's leaf to compare it with another, without keeping it alive."""
 
     path: str
     shape: tuple[int, ...]
     dtype: str | None  # only for floating point, where it sets the precision of the work
-    values: np.ndarray | None
+    summary: np.ndarray  # the first, least, greatest and mean value of each block
+    checksum: int | None  # only for booleans and integers, which must be equal
 
 
-class Work(NamedTuple):
-    inputs: list[Sketch]
-    outputs: list[Sketch]
+def sketch(outputs: list[tuple[str, Any]]) -> list[Sketch]:
+    """Sketch every leaf of a result that holds numbers, from all of its values."""
+    return [_sketch(path, leaf) for path, leaf in outputs if _is_numeric(leaf)]
 
 
-def sketch(inputs: list[Any], outputs: list[tuple[str, Any]]) -> Work:
-    """Sketch the leaves of a call's inputs, and those of its result with their paths."""
-    given = [("", leaf) for leaf in inputs if _is_numeric(leaf)]
-    returned = [(path, leaf) for path, leaf in outputs if _is_numeric(leaf)]
-    if any(_is_floating(leaf) for _, leaf in returned):
-        # A single integer beside the answer, such as a solver's step count, may well differ.
-        returned = [(path, leaf) for path, leaf in returned if _is_floating(leaf) or np.ndim(leaf)]
-    return Work(
-        [_sketch(path, leaf) for path, leaf in given[:_MOST_LEAVES]],
-        [_sketch(path, leaf) for path, leaf in returned[:_MOST_LEAVES]],
-    )
-
-
-def disagreement(ours: Work, baseline: Work) -> list[TimingWarning]:
-    """Values are compared only when both entries were given the same inputs."""
-    pairs = list(zip(baseline.outputs, ours.outputs, strict=False))
+def disagreement(
+    ours: list[Sketch], baseline: list[Sketch], inputs: tuple[list[Any], list[Any]]
+) -> list[TimingWarning]:
+    """Different values are a mismatch only if the leaves of the two ``inputs`` are the same."""
+    pairs = list(zip(baseline, ours, strict=False))
     for theirs, own in pairs:
         if own.dtype and theirs.dtype and own.dtype != theirs.dtype:
             return [warning("dtype", where=_where(own), dtype=own.dtype, baseline=theirs.dtype)]
-    if not pairs or len(baseline.inputs) != len(ours.inputs):
-        return []
-    if not all(map(_agree, baseline.inputs, ours.inputs)):
-        return []
-    if len(baseline.outputs) != len(ours.outputs):
-        return [warning("mismatch", where="")]
-    for theirs, own in pairs:
-        if not _agree(theirs, own):
-            return [warning("mismatch", where=_where(own))]
+    differing = [_where(own) for theirs, own in pairs if not _agree(theirs, own)]
+    if pairs and len(baseline) != len(ours):
+        differing = [""]
+    if differing and _are_same(*inputs):
+        return [warning("mismatch", where=differing[0])]
     return []
 
 
@@ -65,32 +51,73 @@ def _where(leaf: Sketch) -> str:
 
 
 def _is_numeric(leaf: Any) -> bool:
-    if isinstance(leaf, jax.Array) and leaf.is_deleted():
+    if isinstance(leaf, jax.Array):
+        return not leaf.is_deleted()
+    if not isinstance(leaf, np.ndarray | np.generic | int | float | complex | list | tuple):
         return False
-    if isinstance(leaf, jax.Array | np.ndarray | np.generic):
-        return bool(jnp.issubdtype(leaf.dtype, jnp.number))
-    return isinstance(leaf, int | float) and np.asarray(leaf).dtype.kind in "iuf"
+    if isinstance(leaf, list | tuple) and not set(map(type, leaf)) <= {bool, int, float}:
+        return False
+    dtype = np.asarray(leaf).dtype
+    return bool(jnp.issubdtype(dtype, jnp.number) or dtype.kind == "b")
 
 
-def _is_floating(leaf: Any) -> bool:
-    return bool(jnp.issubdtype(getattr(leaf, "dtype", type(leaf)), jnp.inexact))
+def _values(leaf: Any) -> np.ndarray:
+    """The values that this process holds, in one row."""
+    if isinstance(leaf, jax.Array):
+        if arrays.is_key(leaf):
+            leaf = jax.random.key_data(leaf)
+        if not leaf.is_fully_addressable:
+            return np.zeros(0)  # Other entries may give this process another part.
+    return np.asarray(leaf).ravel()
 
 
 def _sketch(path: str, leaf: Any) -> Sketch:
-    values = None
-    if np.size(leaf) <= _MOST_VALUES and getattr(leaf, "is_fully_addressable", True):
-        stride = np.size(leaf) // _SAMPLE
-        if stride % 2 == 0:
-            stride += 1  # an even stride could sample the same column of every row
-        values = np.asarray(leaf).flat[::stride].astype(complex)
-    dtype = str(leaf.dtype) if hasattr(leaf, "dtype") and _is_floating(leaf) else None
-    return Sketch(path, np.shape(leaf), dtype, values)
+    values = _values(leaf)
+    is_floating = jnp.issubdtype(values.dtype, jnp.inexact)
+    dtype = str(values.dtype) if is_floating and hasattr(leaf, "dtype") and values.size else None
+    checksum = None if is_floating else zlib.crc32(values.astype(np.int64).data)
+    return Sketch(path, np.shape(leaf), dtype, _summary(values), checksum)
+
+
+def _summary(values: np.ndarray) -> np.ndarray:
+    if not values.size:
+        return np.zeros((2, 0))
+    if values.dtype.kind == "c":
+        return np.concatenate([_summary(values.real), _summary(values.imag)])
+    values = values.astype(np.float64 if values.itemsize > 4 else np.float32, copy=False)
+    starts = np.arange(0, values.size, -(-values.size // _BLOCKS))
+    with np.errstate(all="ignore"):
+        means = np.add.reduceat(values, starts) / np.diff(starts, append=values.size)
+    extremes = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
+    return np.stack([values[starts], *extremes, means])
 
 
 def _agree(a: Sketch, b: Sketch) -> bool:
     if a.shape != b.shape:
         return False
-    if a.values is None or b.values is None:
+    if not a.summary.size or not b.summary.size:
         return True
-    scale = np.abs(a.values[np.isfinite(a.values)]).max(initial=0)
-    return np.allclose(a.values, b.values, rtol=0, atol=_TOLERANCE * scale, equal_nan=True)
+    if a.checksum is not None and b.checksum is not None:
+        return a.checksum == b.checksum
+    if a.summary.shape != b.summary.shape:  # only one is complex
+        return False
+    scale = np.abs(a.summary[np.isfinite(a.summary)]).max(initial=0)
+    return np.allclose(a.summary, b.summary, rtol=0, atol=_TOLERANCE * scale, equal_nan=True)
+
+
+def _are_same(ours: list[Any], theirs: list[Any]) -> bool:
+    ours, theirs = list(filter(_is_numeric, ours)), list(filter(_is_numeric, theirs))
+    return len(ours) == len(theirs) and all(map(_is_same, ours, theirs))
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    if a is b or np.shape(a) != np.shape(b):
+        return a is b
+    x, y = _values(a), _values(b)
+    if not x.size or not y.size:
+        return np.size(a) == 0
+    if not (jnp.issubdtype(x.dtype, jnp.inexact) or jnp.issubdtype(y.dtype, jnp.inexact)):
+        return np.array_equal(x, y)
+    # JAX rounds NumPy's float64 to float32.
+    x, y = (v.astype(np.float32) if v.itemsize < 4 else v for v in (x, y))
+    return np.allclose(x, y, rtol=1e-6, atol=0, equal_nan=True)

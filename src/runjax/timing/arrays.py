@@ -2,38 +2,35 @@
 
 import contextlib
 import gc
-import inspect
-import io
 import logging
-import sys
 import weakref
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Iterable
 from enum import Enum
+from functools import partial
 from numbers import Number
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 import jax
 import jax.core
+import jax.extend.backend
+import jax.numpy as jnp
 import numpy as np
+from jax._src.xla_bridge import backends_are_initialized
 
 JITTED = type(jax.jit(abs))
+MOST_LEVELS = 300  # of nesting in a pytree
 
 _PLAIN = (str, int, float, bytes, np.ndarray, np.generic, np.dtype, Enum, Number, type(None))
 # These hold no results of their own, and refer to most of the objects in the process.
-_SHARED = (type, ModuleType, FrameType, JITTED, logging.Logger, io.IOBase)
+_SHARED = (type, ModuleType, FrameType, logging.Logger)
 _NOT_SEARCHED = (*_PLAIN, *_SHARED, *weakref.ProxyTypes, jax.core.Tracer)
-_MOST_OBJECTS = 100_000  # in one search
-_MOST_ITEMS = 10_000  # of a longer container, only the two ends are searched
-_MOST_LEVELS = 100  # of nesting in a pytree
 
 
 def _is_bulk(value: Any) -> bool:
-    """A long list of Python data, which would take seconds to look at item by item."""
+    """A long list of Python numbers or text, which would be slow to look at item by item."""
     if type(value) not in (list, tuple) or len(value) <= 1000:
         return False
-    if len(value) > _MOST_ITEMS:
-        return not hidden([value])
     return set(map(type, value)) <= {bool, int, float, str}
 
 
@@ -42,21 +39,13 @@ def is_leaf(value: Any) -> bool:
     return not jax.tree_util.is_tree_node(type(value)) or _is_bulk(value)
 
 
-def is_variable(value: Any) -> bool:
-    """Whether this is a Flax NNX variable. There can be none unless Flax has been imported."""
-    nnx = sys.modules.get("flax.nnx")
-    if nnx is None or not issubclass(type(value), nnx.Variable):
-        return False
-    return hasattr(type(value), "get_raw_value")  # an older Flax's are treated as any object is
-
-
 def has_cycle(tree: Any) -> bool:
     """Whether a pytree contains itself, or is so deep that it might as well.
 
     JAX must not flatten such a tree: after its RecursionError, later calls to JAX fail too.
     """
     level = [tree]
-    for _ in range(_MOST_LEVELS):
+    for _ in range(MOST_LEVELS):
         children = {}
         for node in level:
             if not is_leaf(node):
@@ -88,29 +77,27 @@ def leaves(tree: Any) -> list[Any]:
     return [leaf for _, leaf in _leaves_with_paths(tree)]
 
 
+def is_live(value: Any) -> bool:
+    """Whether this is a JAX array with values: it is not deleted, and not left from a trace."""
+    is_array = isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
+    return is_array and not value.is_deleted()
+
+
+def is_key(array: jax.Array) -> bool:
+    return jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
 def on_device(values: Iterable[Any]) -> list[jax.Array]:
-    return [value for value in values if isinstance(value, jax.Array) and not value.is_deleted()]
+    return list(filter(is_live, values))
 
 
-def replace(tree: Any, copies: dict[int, jax.Array]) -> Any:
-    """The tree with copies in place of arrays, by ``id``. A tree with none is not rebuilt."""
-    if not copies or not any(id(leaf) in copies for leaf in leaves(tree)):
-        return tree
-    return jax.tree.map(
-        lambda leaf: copies.get(id(leaf), leaf),
-        tree,
-        is_leaf=lambda node: is_leaf(node) or is_variable(node),
-    )
-
-
-def named_by(fn: Callable[..., Any]) -> list[Any]:
-    """The arrays that a plain function takes from outside, as ``lambda: f(x)`` takes ``x``."""
-    with contextlib.suppress(TypeError, ValueError):
-        if isinstance(fn, FunctionType):
-            names = inspect.getclosurevars(fn)
-            values = [*names.nonlocals.values(), *names.globals.values()]
-            return [value for value in values if isinstance(value, jax.Array | np.ndarray)]
-    return []
+def live() -> list[jax.Array]:
+    """Every JAX array in the process. This does not start a device, which NumPy has no need of."""
+    if not backends_are_initialized():
+        return []
+    return [
+        array for client in jax.extend.backend.backends().values() for array in client.live_arrays()
+    ]
 
 
 def opaque(values: Iterable[Any]) -> list[Any]:
@@ -125,54 +112,39 @@ def opaque(values: Iterable[Any]) -> list[Any]:
     return found
 
 
+def package(kind: type) -> str:
+    return str(getattr(kind, "__module__", "")).partition(".")[0]
+
+
+def is_searched(kind: type) -> bool:
+    """Whether an object of this type can hold the user's arrays. JAX's own objects hold caches."""
+    if issubclass(kind, _NOT_SEARCHED):
+        return False
+    return package(kind) not in ("jax", "jaxlib") or issubclass(kind, (jax.Array, jax.Ref, partial))
+
+
 def hidden(objects: Iterable[Any]) -> list[jax.Array]:
     """The JAX arrays that objects refer to, through attributes, containers and closures."""
-    found = reachable(objects).values()
-    return on_device(found) + held_by(filter(is_variable, found))
+    return on_device(reachable(objects).values())
 
 
-def held_by(variables: Iterable[Any]) -> list[jax.Array]:
-    return on_device(jax.tree.leaves([variable.get_raw_value() for variable in variables]))
-
-
-def is_consumed(variable: Any) -> bool:
-    """Whether an NNX variable holds an array that has been donated."""
-    leaves = jax.tree.leaves(variable.get_raw_value())
-    return any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in leaves)
-
-
-def reachable(
-    roots: Iterable[Any], *, skip: Container[int] = (), namespace: dict[str, Any] | None = None
-) -> dict[int, Any]:
-    """The roots and the objects that they refer to, by ``id``, as far as arrays and NNX variables.
-
-    Objects whose ids are in ``skip`` are left out, unless they are roots. A function's global
-    variables are followed only if they are in ``namespace``, which keeps libraries out.
-    """
-    found = {id(root): root for root in roots}
+def reachable(objects: Iterable[Any]) -> dict[int, Any]:
+    """The objects and those that they refer to, by ``id``. Modules and classes are not entered."""
+    found = {id(item): item for item in objects if is_searched(type(item))}
     queue = list(found.values())
     for item in queue:
-        if len(found) > _MOST_OBJECTS:
-            break
-        for child in _referents(item, namespace):
-            if id(child) in found or id(child) in skip or issubclass(type(child), _NOT_SEARCHED):
-                continue
-            found[id(child)] = child
-            queue.append(child)
+        for child in _referents(item):
+            if id(child) not in found and is_searched(type(child)):
+                found[id(child)] = child
+                queue.append(child)
     return found
 
 
-def _referents(item: Any, namespace: dict[str, Any] | None) -> list[Any]:
-    if isinstance(item, (jax.Array, *_SHARED)) or is_variable(item):
+def _referents(item: Any) -> list[Any]:
+    if isinstance(item, jax.Array | jax.Ref):
         return []
     if type(item) is dict and "__builtins__" in item:  # all the globals of a module
         return []
     if isinstance(item, FunctionType):
-        referents: list[Any] = [item.__closure__, item.__defaults__]
-        if namespace is not None and item.__globals__ is namespace:
-            referents += [namespace.get(name) for name in item.__code__.co_names]
-        return referents
-    referents = gc.get_referents(item)
-    if len(referents) > _MOST_ITEMS:
-        return referents[:100] + referents[-100:]
-    return referents
+        return [item.__closure__, item.__defaults__]
+    return gc.get_referents(item)

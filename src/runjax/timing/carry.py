@@ -1,6 +1,7 @@
 """Feeding each call's result to the next call, as a training loop does."""
 
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Container, Mapping
 from typing import Any
 
 import jax
@@ -16,17 +17,18 @@ class Carry:
 
     def __init__(self, option: CarryOption, count: int, bound: int = 0) -> None:
         """The user gave ``count`` positional arguments, after ``bound`` that a partial holds."""
+        pairs: list[tuple[Any, Any]] = [(option, 0)]
         if isinstance(option, Mapping):
-            items = dict(option)
+            pairs = list(option.items())
         elif isinstance(option, tuple | list):
-            items = {position: item for item, position in enumerate(option)}
-        else:
-            items = {option: 0}
-        if not items or any(type(number) is not int for number in [*items, *items.values()]):
+            pairs = [(position, item) for item, position in enumerate(option)]
+        if not pairs or any(type(number) is not int for pair in pairs for number in pair):
+            given = "an array" if hasattr(option, "shape") else reprlib.repr(option)
             raise TypeError(
-                f"carry must be the position of an argument, such as carry=0, not {option!r}. "
+                f"carry must be the position of an argument, such as carry=0, not {given}. "
                 "To give the function its own keyword carry, use functools.partial."
             )
+        items = dict(pairs)
         for position in items:
             if not 0 <= position < count:
                 raise ValueError(
@@ -37,14 +39,20 @@ class Carry:
         self._items = {bound + position: item for position, item in items.items()}
         self._may_be_whole = isinstance(option, int)
         self._whole = False
+        self._state: dict[int, Any] = {}
+        self.positions = list(self._items)
 
-    @property
-    def positions(self) -> list[int]:
-        return list(self._items)
+    def check(self, args: list[Any], result: Any, in_place: Container[int]) -> None:
+        """Learn from the first result whether it is the state, or holds the state and more.
 
-    def check(self, args: list[Any], result: Any) -> None:
-        """Learn from the first result whether it is the state, or holds the state and more."""
-        if self._may_be_whole:
+        The arguments at the positions ``in_place`` were changed by the call, as an NNX model is.
+        Such an argument is its own next value, unless the result has another like it.
+        """
+        parts = [result, *(result if isinstance(result, tuple | list) else ())]
+        for position in self.positions:
+            if position in in_place and not any(_is_like(part, args[position]) for part in parts):
+                del self._items[position]
+        if self._may_be_whole and self._items:
             [position] = self._items
             self._whole = _is_whole_state(result, args[position])
         if self._whole:
@@ -54,8 +62,7 @@ class Carry:
             if not isinstance(result, tuple | list) or not 0 <= item < len(result):
                 raise ValueError(
                     f"carry needs a new value for argument {argument}, but the function's result, "
-                    f"of type {type(result).__name__}, has no item {item}. A step that changes its "
-                    "model in place, as NNX steps do, needs no carry."
+                    f"of type {type(result).__name__}, has no item {item}. Return the new state."
                 )
             layout = _layout(args[position])
             fitting = [index for index, part in enumerate(result) if _layout(part) == layout]
@@ -71,14 +78,18 @@ class Carry:
                     f"{type(args[position]).__name__}. Return the new state first."
                 )
 
-    def feed(self, args: list[Any], result: Any) -> None:
+    def feed(self, result: Any) -> None:
         for position, item in self._items.items():
-            args[position] = result if self._whole else result[item]
+            self._state[position] = result if self._whole else result[item]
+
+    def arguments(self, given: list[Any]) -> list[Any]:
+        """The next call's positional arguments."""
+        return [self._state.get(position, arg) for position, arg in enumerate(given)]
 
     def describe(self, args: list[Any]) -> dict[str, str]:
         """What JAX compiles for, in each leaf of the state: its type, and where it is kept."""
         described = {}
-        for position in self._items:
+        for position in self.positions:
             for path, leaf in arrays.named_leaves(args[position]):
                 described[f"argument {position - self._bound}{path}"] = _describe(leaf)
         return described
@@ -106,6 +117,10 @@ def _describe(leaf: Any) -> str:
 
 def _layout(tree: Any) -> list[tuple[str, tuple[int, ...]]]:
     return [(path, getattr(leaf, "shape", ())) for path, leaf in arrays.named_leaves(tree)]
+
+
+def _is_like(new: Any, old: Any) -> bool:
+    return type(new) is type(old) and _layout(new) == _layout(old)
 
 
 def _is_whole_state(result: Any, state: Any) -> bool:

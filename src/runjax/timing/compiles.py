@@ -24,13 +24,6 @@ class CompileLog:
         self._disk_hits = 0
         self._spans: list[tuple[str, float, float]] = []
 
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        """Leave out what the timer compiles for itself."""
-        kept = self.compiles, self._disk_hits, list(self._spans)
-        yield
-        self.compiles, self._disk_hits, self._spans = kept
-
     def on_event(self, event: str, **_: str | int) -> None:
         if event == _DISK_HIT:
             self._disk_hits += 1
@@ -44,11 +37,11 @@ class CompileLog:
                 self._spans.pop()
             self._spans.append((event, start_time, end_time))
 
-    def stages(self) -> Stages:
+    def stages(self, traced_before: float = 0) -> Stages:
         def total(stage: str) -> float:
             return sum(end - start for event, start, end in self._spans if event == stage)
 
-        times = total(_TRACE), total(_LOWER), total(_COMPILE)
+        times = traced_before + total(_TRACE), total(_LOWER), total(_COMPILE)
         if not self.compiles:
             return Stages(*times, "memory")
         return Stages(*times, "disk" if self._disk_hits >= self.compiles else None)

@@ -42,7 +42,7 @@ def measure_line(line: str, local_ns: dict[str, Any] | None = None) -> Timing:
 
     if isinstance(expression, ast.Call) and _is_plain_call(expression):
         # Handing over the function itself lets measure see its program, and what it donates.
-        names = [arg.id if isinstance(arg, ast.Name) else None for arg in expression.args]
+        names = list(map(ast.unparse, expression.args))
         fn = evaluate(expression.func)
         args = evaluate(ast.Tuple(expression.args))
         keywords = {k.arg: evaluate(k.value) for k in expression.keywords if k.arg}
@@ -63,7 +63,7 @@ def _parse(line: str) -> tuple[ast.expr | None, ast.expr]:
         match ast.parse(line).body:
             case [ast.Expr(value)]:
                 return None, value
-            case [ast.Assign([ast.Name() | ast.Tuple() as target], value)]:
+            case [ast.Assign([target], value)]:
                 return target, value
     raise UsageError(_USAGE)
 
@@ -85,13 +85,9 @@ def _is_lookup(part: ast.expr) -> bool:
     return all(isinstance(node, _LOOKUPS) for node in ast.walk(part))
 
 
-def _carry(target: ast.expr | None, names: list[str | None]) -> int | dict[int, int] | None:
-    """The ``carry`` that gives each assigned name to the argument of the same name."""
-    if isinstance(target, ast.Name) and target.id in names:
-        return names.index(target.id)
-    items = {}
+def _carry(target: ast.expr | None, names: list[str]) -> int | dict[int, int] | None:
+    """The ``carry`` that gives whatever is assigned to the argument that is written the same."""
     if isinstance(target, ast.Tuple):
-        for item, element in enumerate(target.elts):
-            if isinstance(element, ast.Name) and element.id in names:
-                items[names.index(element.id)] = item
-    return items or None
+        assigned = map(ast.unparse, target.elts)
+        return {names.index(n): item for item, n in enumerate(assigned) if n in names} or None
+    return names.index(name) if target and (name := ast.unparse(target)) in names else None

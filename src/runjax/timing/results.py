@@ -7,6 +7,11 @@ from typing import Literal
 
 from runjax.timing import present, stats
 
+DISPATCH = (
+    "This call is limited by dispatch: the device mostly waits for Python or for data. Give each "
+    "jitted call more work."
+)
+
 
 @dataclass(frozen=True)
 class TimingWarning:
@@ -68,10 +73,11 @@ class Timing:
     date: datetime.date
     """The day on which it ran."""
     flops: float | None
-    """The operations in one call: as given, or XLA's estimate for a jitted or compiled function.
-    ``None`` for a program with loops, branches or library calls that XLA does not count."""
+    """The operations in one call: as given, or those in a jitted function's products, convolutions
+    and attention. Without any of those, it is XLA's estimate. ``None`` if they cannot be known."""
     nbytes: float | None
-    """The bytes that one call moves, found in the same way."""
+    """The bytes that one call moves: as given, or XLA's estimate. ``None`` for a program with
+    loops, branches or library calls, which XLA does not count."""
     warnings: tuple[TimingWarning, ...]
     """Reasons to doubt this timing."""
     memory: int | None = None
@@ -80,6 +86,14 @@ class Timing:
     sustained: float | None = None
     """One call in a loop that waits only at its end, so that Python runs while the device works.
     ``None`` where ``measure`` did not time a loop, and in a comparison."""
+    device_time: float | None = None
+    """The part of one call in which the accelerator computed, from JAX's profiler. With several
+    devices, it is the busiest one's. ``None`` on a CPU, or if the calls could not be traced."""
+    peak_share: float | None = None
+    """``flops_per_second`` as a share of the devices' peak for ``arithmetic``: the model FLOP
+    utilisation (MFU). ``None`` where the products or the peak are not known."""
+    arithmetic: str | None = None
+    """The formats that ``peak_share`` refers to, such as ``bfloat16`` or ``TF32``."""
 
     @property
     def flops_per_second(self) -> float | None:
@@ -108,6 +122,15 @@ class Speedup:
     """The lower end of its interval."""
     high: float
     """The upper end."""
+    on_device: float | None = None
+    """The same ratio for ``device_time``, where both entries have one."""
+
+    @property
+    def kernels(self) -> str | None:
+        """How the times on the device differ, such as ``2.20× faster``, if by 10% or more."""
+        if self.on_device is None or max(self.on_device, 1 / self.on_device) < 1.1:
+            return None
+        return _faster_or_slower(self.on_device)
 
     @property
     def clear(self) -> bool:
@@ -116,8 +139,21 @@ class Speedup:
 
     def __str__(self) -> str:
         if not self.clear:
-            return "no clear difference"
+            return f"no clear difference{_but_kernels(self)}"
         return _faster_or_slower(self.median)
+
+
+def ratio_on_device(baseline: float | None, other: float | None) -> float | None:
+    return baseline / other if baseline and other else None
+
+
+def limited_by_dispatch(median: float, device_time: float | None) -> bool:
+    """Whether the device computed for less than half of a call."""
+    return device_time is not None and device_time < median / 2
+
+
+def _but_kernels(speedup: Speedup) -> str:
+    return f", but its kernels are {speedup.kernels}" if speedup.kernels else ""
 
 
 class Comparison(Mapping[str, Timing]):
@@ -146,7 +182,8 @@ class Comparison(Mapping[str, Timing]):
         """How many times faster ``name`` ran than the baseline, or than the entry ``over``."""
         reference = self[self.baseline if over is None else over]
         by_round = stats.ratio(reference.rounds, self[name].rounds)
-        return Speedup(*by_round.centred_on(reference.median / self[name].median))
+        on_device = ratio_on_device(reference.device_time, self[name].device_time)
+        return Speedup(*by_round.centred_on(reference.median / self[name].median), on_device)
 
     def __repr__(self) -> str:
         return present.as_text(*comparison_table(self))
@@ -160,7 +197,8 @@ def verdict(speedup: Speedup) -> str:
     low, high = speedup.low, speedup.high
     if not speedup.clear:
         # Both ends are spelled out, to show why a large gap can be unclear beside a small one.
-        return f"{speedup} ({present.number(1 / low)}× slower to {present.number(high)}× faster)"
+        ends = f"{present.number(1 / low)}× slower to {present.number(high)}× faster"
+        return f"no clear difference ({ends}){_but_kernels(speedup)}"
     if high < 1:
         low, high = 1 / high, 1 / low
     return f"{speedup} ({present.number(low)}–{present.number(high)})"
@@ -180,21 +218,36 @@ def timing_table(timing: Timing) -> present.Table:
     if timing.sustained and timing.sustained < 0.9 * timing.low:
         sustained = present.quantity(timing.sustained)
         rows.append(("In a loop", f"{sustained} per call, when waiting only at the end"))
+    if timing.device_time:
+        share = min(timing.device_time / timing.median, 1)
+        computing = f"{present.quantity(timing.device_time)} of computing ({share:.0%} of the call)"
+        is_limited = limited_by_dispatch(timing.median, timing.device_time)
+        rows.append(("On the device", f"{computing}. {DISPATCH}" if is_limited else computing))
     rows.append(("First call", _first_call(timing)))
     if timing.memory:
         rows.append(("Memory", f"{present.size(timing.memory)} at the peak"))
-    rates = {"FLOP/s": timing.flops_per_second, "B/s": timing.bytes_per_second}
-    known = [present.quantity(rate, unit) for unit, rate in rates.items() if rate]
-    if known:
-        rows.append(("Rate", ", ".join(known)))
+    if rate := _rate(timing):
+        rows.append(("Rate", rate))
     elif timing.memory:
-        rows.append(("Rate", "unknown: XLA cannot count loops, branches or library calls"))
+        rows.append(("Rate", "unknown: the work in this program cannot be counted"))
     if timing.device:
         rows.append(("Device", timing.device))
     if timing.precision != "default":
         rows.append(("Precision", timing.precision))
     rows.append(("Measured", f"{present.day(timing.date)}, with JAX {timing.jax_version}"))
     return (), rows, [str(warning) for warning in timing.warnings]
+
+
+def _rate(timing: Timing) -> str:
+    rates = []
+    if timing.flops_per_second:
+        rates.append(present.quantity(timing.flops_per_second, "FLOP/s"))
+    if timing.peak_share:
+        percent = f"{timing.peak_share:.0%}" if timing.peak_share >= 0.01 else "under 1%"
+        rates[0] += f" (MFU: {percent} of the peak for {timing.arithmetic})"
+    if timing.bytes_per_second:
+        rates.append(present.quantity(timing.bytes_per_second, "B/s"))
+    return ", ".join(rates)
 
 
 def _first_call(timing: Timing) -> str:
@@ -210,16 +263,20 @@ def _first_call(timing: Timing) -> str:
 
 
 def comparison_table(comparison: Comparison) -> present.Table:
+    head = ["Entry", "Median", "95% interval", "Speed-up (99% interval)"]
     rows = [
-        (
+        [
             name,
             present.starred(timing.median, (warning.kind for warning in timing.warnings)),
             present.interval(timing.low, timing.high),
             "baseline" if name == comparison.baseline else verdict(comparison.speedup(name)),
-        )
+        ]
         for name, timing in comparison.items()
     ]
-    head = "Entry", "Median", "95% interval", "Speed-up (99% interval)"
+    if any(timing.device_time for timing in comparison.values()):
+        head.insert(3, "On the device")
+        for row, timing in zip(rows, comparison.values(), strict=True):
+            row.insert(3, present.quantity(timing.device_time) if timing.device_time else "")
     return head, rows, present.footnote(rows) + _warnings(comparison)
 
 
@@ -230,4 +287,6 @@ def _warnings(timings: Mapping[str, Timing]) -> list[str]:
         for warning in timing.warnings:
             if warning.kind not in present.UNSTEADY:
                 names.setdefault(warning.message, []).append(name)
+        if limited_by_dispatch(timing.median, timing.device_time):
+            names.setdefault(DISPATCH, []).append(name)
     return [f"{'; '.join(concerned)}: {message}" for message, concerned in names.items()]

@@ -19,7 +19,9 @@ _MOST_CALLS = 1000  # in one turn
 _LEAST_SECONDS = 0.05  # for each function, so that a short quiet period does not end the run
 _LEAST_ROUNDS = 3
 _ENOUGH_ROUNDS = 8  # for a 99% interval that assumes no distribution
-_SLOW = 0.05  # seconds per call, above which cold CPU caches make no difference
+_LEAST_WARM_UP = 0.01  # seconds
+_MOST_WARM_UP = 0.06
+_SLOW = 0.1  # seconds per call, above which warming up makes no difference
 _LOOP_CALLS = 10  # at least, so that the one wait at a loop's end adds little to each call
 _WAKE_UP = 100e-6  # seconds that it can take to learn that a device has finished
 
@@ -41,31 +43,55 @@ def sample(timers: Sequence[Timer], budget: Budget, agree: Agree = list) -> list
     [seed] = agree([random.SystemRandom().randrange(2**20)])
     order = random.Random(seed)
     rounds: list[list[float]] = [[] for _ in timers]
-    pace = [_SLOW] * n  # seconds per call, with the untimed work around it
+    pace = [0.0] * n  # seconds per call, with the untimed work around it
     leaves_threads = [comparing] * n
     start = time.perf_counter()
     while True:
         for i in order.sample(range(n), n):
-            count = min(int(_TURN / pace[i]), _MOST_CALLS)
-            if count % 2 == 0:
-                count += 1  # the median of an even count could average in an outlier
-            # The first call of a turn finds the caches full of another function's data.
-            untimed = 1 if comparing and pace[i] < _SLOW else 0
-            began = time.perf_counter()
-            times = timers[i](untimed + count)[untimed:]
-            rounds[i].append(max(median(times), 1e-9))  # a coarse clock may not have moved
-            pace[i] = max((time.perf_counter() - began) / (untimed + count), 1e-9)
+            warms_up = comparing or not rounds[i]
+            if warms_up:
+                typical, pace[i] = _warm_up(timers[i], median(rounds[i] or [0]), agree)
+            if not warms_up or pace[i] < _SLOW:  # otherwise that one slow call is the sample
+                typical, pace[i] = _run(timers[i], _calls_in_turn(pace[i]))
+            rounds[i].append(typical)
             if leaves_threads[i]:
                 # Two turns must pass before a function is known to leave no threads busy.
                 leaves_threads[i] = settle() or len(rounds[i]) < 2
-        # The first round warms up. It counts only when rounds are scarce.
-        kept = [times[1:] if len(times) > _ENOUGH_ROUNDS else times for times in rounds]
         elapsed = time.perf_counter() - start
-        precise = _is_precise(kept, elapsed, _TARGET if elapsed < budget.soon else NOISY)
-        out_of_time = _is_out_of_time(len(kept[0]), elapsed, budget)
+        precise = _is_precise(rounds, elapsed, _TARGET if elapsed < budget.soon else NOISY)
+        out_of_time = _is_out_of_time(len(rounds[0]), elapsed, budget)
         any_imprecise, any_out_of_time, *pace = agree([not precise, out_of_time, *pace])
         if any_out_of_time or not any_imprecise:
-            return kept
+            return rounds
+
+
+def _calls_in_turn(pace: float) -> int:
+    count = min(int(_TURN / max(pace, 1e-9)), _MOST_CALLS)
+    return count if count % 2 else count + 1  # an even count's median could average in an outlier
+
+
+def _run(timer: Timer, count: int) -> tuple[float, float]:
+    """The median of that many calls, and their pace."""
+    began = time.perf_counter()
+    typical = max(median(timer(count)), 1e-9)  # a coarse clock may not have moved
+    return typical, (time.perf_counter() - began) / count
+
+
+def _warm_up(timer: Timer, warm: float, agree: Agree) -> tuple[float, float]:
+    """Call until the calls are as fast as ``warm``, or stop getting faster. Return the last run.
+
+    After a pause or other work, a GPU and the threads that feed it take milliseconds to wake up,
+    and a CPU's caches hold other data.
+    """
+    start, count, before = time.perf_counter(), 1, 0.0
+    while True:
+        typical, pace = _run(timer, count)
+        limit = _MOST_WARM_UP if typical < (1 - _TARGET) * before else _LEAST_WARM_UP
+        is_cold = typical > (1 + _TARGET) * warm
+        goes_on, pace = agree([is_cold and time.perf_counter() - start < limit, pace])
+        if not goes_on:
+            return typical, pace
+        count, before = min(2 * count, _calls_in_turn(pace)), typical
 
 
 def _is_precise(rounds: list[list[float]], elapsed: float, target: float) -> bool:

@@ -1,96 +1,183 @@
-"""State that a function changes in place: an NNX model's variables, or a method's ``self``."""
+"""Keeping what the user gave the timer as it was, during the calls and after them."""
 
-import inspect
-from collections.abc import Callable, Iterable
+import gc
+import operator
+import sys
+from collections.abc import Container, Iterable
 from typing import Any, Self
 
 import jax
+import numpy as np
 
-from runjax.timing import arrays
+from runjax.timing import arrays, places
+from runjax.timing.present import size
+
+_MOST_BYTES = 2 * 10**9  # of NumPy arrays. A job that needs more RAM than it requested is killed.
 
 
-class SavedVariables:
-    """Sets NNX variables' values aside while calls work on copies, and restores them on exit."""
+def shared_variables() -> list[Any]:
+    """Every ``jax.Ref``, NNX variable and NNX module in the process. Any call may change these."""
+    nnx = sys.modules.get("flax.nnx")
+    wanted = (jax.Ref, nnx.Variable, nnx.Module) if nnx else (jax.Ref,)
+    everything = gc.get_objects()
+    kinds = {kind for kind in set(map(type, everything)) if issubclass(kind, wanted)}
+    return [item for item in everything if type(item) in kinds] if kinds else []
+
+
+class _Held:
+    """A place with references: what the user put there, and what the calls should find there."""
+
+    def __init__(self, place: places.References) -> None:
+        self.holder, self.read, self.write = place
+        self.given = self.lent = self.read()
+        self.copies: list[jax.Array] = []
+
+    def holds(self, contents: tuple[Any, ...]) -> bool:
+        now = self.read()
+        return len(now) == len(contents) and all(map(operator.is_, now, contents))
+
+    def put(self, contents: tuple[Any, ...]) -> None:
+        if not self.holds(contents):
+            self.write(contents)
+            contents = self.read()  # a set may have changed its order
+        self.lent = contents
+
+
+class Changes:
+    """What one call does to the saved state, so that each later call can be undone quickly."""
 
     def __init__(self) -> None:
-        self._saved: dict[int, tuple[Any, Any]] = {}
+        self.references: list[_Held] = []
+        self.donated: list[_Held] = []
+        self.values: list[tuple[places.Value, Any]] = []
 
-    def original(self, variable: Any) -> Any:
-        """The value that the user's variable had. The first request saves it."""
-        _, value = self._saved.setdefault(id(variable), (variable, variable.get_raw_value()))
-        return value
+    def __bool__(self) -> bool:
+        return bool(self.references) or self.need_copies
 
-    def reset(self, variables: Iterable[Any]) -> None:
-        """Give each variable a new copy of its original value, which a call may then donate."""
-        for variable in variables:
-            copy = jax.tree.map(_copy, self.original(variable))
-            variable.set_raw_value(copy)
-            for array in arrays.held_by([variable]):
-                array.block_until_ready()
+    @property
+    def need_copies(self) -> bool:
+        return bool(self.donated or self.values)
+
+
+class SavedState:
+    """Saves all that ``roots`` hold, and puts it back on exit.
+
+    A JAX array cannot be changed, but a call can delete it by donating it. So the calls get copies,
+    in the user's own containers and objects. With ``values``, data that can change in place is
+    saved too.
+    """
+
+    def __init__(self, roots: Iterable[Any], *, values: bool) -> None:
+        self.objects = places.walk(roots)
+        items = self.objects.values()
+        self._held = [_Held(place) for item in items for place in places.references(item)]
+        found = [place for item in items if values and (place := places.value(item))]
+        _require_room([place.holder for place in found])
+        self._values = [(place, place.copy()) for place in found]
+        self._copies: dict[int, jax.Array] = {}
+        self._carried: set[int] = set()
+
+    def lend(self) -> None:
+        """Put new copies in place of the user's arrays."""
+        self._lend(self._held)
+
+    def _lend(self, held: list[_Held]) -> None:
+        for place in held:
+            place.copies = []
+            place.put(self._with_copies(place.given, place.copies))
+        for place in held:
+            for copy in place.copies:
+                copy.block_until_ready()
+
+    def _with_copies(self, item: Any, used: list[jax.Array]) -> Any:
+        if isinstance(item, tuple):
+            if not any(issubclass(kind, tuple | jax.Array) for kind in set(map(type, item))):
+                return item
+            parts = [self._with_copies(part, used) for part in item]
+            return item if all(map(operator.is_, parts, item)) else tuple.__new__(type(item), parts)
+        if not arrays.is_live(item):
+            return item
+        if id(item) not in self._copies or self._copies[id(item)].is_deleted():
+            self._copies[id(item)] = item.copy()
+        used.append(self._copies[id(item)])
+        return used[-1]
+
+    def changed_objects(self) -> set[int]:
+        """The ids of the objects that have changed since ``lend``."""
+        changed = [place.holder for place in self._held if not place.holds(place.lent)]
+        changed += [value.holder for value, saved in self._values if not value.equals(saved)]
+        return set(map(id, changed))
+
+    def changes(self, carried: Container[int]) -> Changes:
+        """What has changed since ``lend``, except in the objects whose ids are ``carried``."""
+        changes = Changes()
+        for place in self._held:
+            if id(place.holder) in carried:
+                self._carried.add(id(place.holder))
+            elif any(copy.is_deleted() and id(copy) not in carried for copy in place.copies):
+                changes.donated.append(place)
+            elif not place.holds(place.lent):
+                changes.references.append(place)
+        for value, saved in self._values:
+            if id(value.holder) in carried:
+                self._carried.add(id(value.holder))
+            elif not value.equals(saved):
+                if value.write is None:
+                    raise ValueError(
+                        f"The call took items from an iterator ({type(value.holder).__name__}), "
+                        "which cannot be put back, so the timer stopped. Take one item, and pass "
+                        "that as the argument. To time the iterator itself, write "
+                        "measure(lambda: next(iterator))."
+                    )
+                changes.values.append((value, saved))
+        return changes
+
+    def undo(self, changes: Changes) -> None:
+        for place in changes.references:
+            place.write(place.lent)
+        if changes.donated:
+            self._lend(changes.donated)
+        for value, saved in changes.values:
+            assert value.write
+            value.write(saved)
+            if isinstance(value.holder, jax.Ref):
+                value.holder[...].block_until_ready()
+
+    def _require_unchanged(self) -> None:
+        """Only what the first call changed is undone after each call. Check that this sufficed."""
+        if changed := self.changed_objects() - self._carried:
+            kind = type(self.objects[changed.pop()]).__name__
+            raise ValueError(
+                f"A later call changed an input (of type {kind}) that the "
+                "first call left alone, so the calls did not all do the same work. The inputs are "
+                "as they were. Time a function that does the same in every call."
+            )
+
+    def restore(self) -> None:
+        for place in self._held:
+            place.put(place.given)
+            place.copies = []
+        self._copies = {}
+        for value, saved in self._values:
+            if value.write and not value.equals(saved):
+                value.write(saved)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        for variable, value in self._saved.values():
-            variable.set_raw_value(value)
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            if not error:
+                self._require_unchanged()
+        finally:
+            self.restore()
 
 
-def _copy(leaf: Any) -> Any:
-    return leaf.copy() if isinstance(leaf, jax.Array) else leaf
-
-
-def _namespace(fn: Callable[..., Any]) -> dict[str, Any] | None:
-    """The global variables of the module in which the user wrote ``fn``."""
-    return getattr(inspect.unwrap(fn), "__globals__", None)
-
-
-def variables_of(fn: Callable[..., Any], arguments: list[Any]) -> list[Any]:
-    """The NNX variables that a call can reach, through its arguments or in any other way."""
-    found = arrays.reachable([fn, *arguments], namespace=_namespace(fn))
-    return [item for item in found.values() if arrays.is_variable(item)]
-
-
-class KeptArrays:
-    """Finds the arrays that calls store instead of returning, as ``self.out = f(x)`` does.
-
-    Make one before the first call, and call ``locate`` after it. That notes which objects received
-    new arrays, so that ``find`` need only look there after later calls.
-    """
-
-    def __init__(self, fn: Callable[..., Any], watched: list[Any]) -> None:
-        self._namespace = _namespace(fn)
-        self._roots = watched
-        self._known = arrays.reachable(self._roots, namespace=self._namespace)
-        variables = filter(arrays.is_variable, self._known.values())
-        self._values = [(variable, variable.get_raw_value()) for variable in variables]
-        self._holders: list[Any] = []
-        self._variables: list[Any] = []
-        self.replaces = False  # whether a call overwrites arrays that cannot be restored
-
-    def __bool__(self) -> bool:
-        return bool(self._holders or self._variables)
-
-    def locate(self) -> None:
-        before, after = self._known, arrays.reachable(self._roots, namespace=self._namespace)
-        self._known = {key: item for key, item in before.items() if key in after}
-        self._variables = [v for v, value in self._values if v.get_raw_value() is not value]
-        if arrays.on_device(item for key, item in after.items() if key not in before):
-            self._holders = [item for item in self._known.values() if self._new_in([item])]
-            gone = (item for key, item in before.items() if key not in after)
-            self.replaces = any(isinstance(item, jax.Array) for item in gone)
-        # Keep no reference that is not needed, or the first call's copies stay on the device.
-        self._roots, self._values = [], []
-        if not self._holders:
-            self._known = {}
-
-    def find(self, arguments: list[Any]) -> list[jax.Array]:
-        """The arrays that the latest call stored. Its arguments may be new objects."""
-        found = arrays.held_by(self._variables)
-        if self._holders:
-            found += self._new_in([*self._holders, *arguments])
-        return found
-
-    def _new_in(self, objects: list[Any]) -> list[jax.Array]:
-        found = arrays.reachable(objects, skip=self._known, namespace=self._namespace)
-        return arrays.on_device(item for key, item in found.items() if key not in self._known)
+def _require_room(holders: list[Any]) -> None:
+    nbytes = sum(holder.nbytes for holder in holders if isinstance(holder, np.ndarray))
+    if nbytes > _MOST_BYTES:
+        raise ValueError(
+            f"The inputs hold {size(nbytes)} of NumPy arrays that the function could change, and "
+            f"the timer copies at most {size(_MOST_BYTES)}. Mark each large array that is only "
+            "read, with array.flags.writeable = False."
+        )

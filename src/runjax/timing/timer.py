@@ -6,19 +6,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from statistics import median
 from typing import Any
 
 import jax
 import numpy as np
 
-from runjax.timing import agreement, compiles, conditions, rounds, stats
+from runjax.timing import agreement, compiles, conditions, program, rounds, stats
 from runjax.timing.carry import Carry, CarryOption
 from runjax.timing.results import Comparison, Timing
-from runjax.timing.state import SavedVariables
-from runjax.timing.subject import Subject
+from runjax.timing.subject import Subject, save
 from runjax.timing.warnings import warning
 
 _DEFAULT_BUDGET = rounds.Budget(seconds=0.25, longest=5, soon=0.08)
+_TRACED_CALLS = 20  # at most
+_TRACED_SECONDS = 0.02
 
 
 def measure(
@@ -38,13 +40,18 @@ def measure(
     for ``budget`` seconds, and at least three times. Without a budget, 5% is enough after 80 ms,
     and the limit is a quarter of a second, or up to five seconds for a slow function.
 
+    Every call gets the same inputs. Afterwards, the arguments, the function's ``self``, every NNX
+    variable and every ``jax.Ref`` are as they were. If the first call replaces or deletes any other
+    JAX array, this raises ``ValueError`` and makes no second call.
+
     With ``carry=N``, argument N of each call is the last call's result, or that result's first
     item if the function returns ``(state, more)``. ``carry=(0, 1)`` passes on the first two items.
-    ``carry={0: 1}`` passes item 1 as argument 0.
+    ``carry={0: 1}`` passes item 1 as argument 0. A carried argument that the call changes in
+    place, such as an NNX model, keeps its changes until the timing ends.
 
-    ``flops`` and ``nbytes`` are the work in one call, in place of XLA's estimate. In a distributed
-    job every process must call this, unless ``local`` says that one is timing its own work. If
-    ``fn`` has a keyword with one of these names, give it with ``functools.partial``.
+    ``flops`` and ``nbytes`` are the work in one call, in place of the timer's own count. In a
+    distributed job every process must call this, unless ``local`` says that one is timing its own
+    work. If ``fn`` has a keyword with one of these names, give it with ``functools.partial``.
     """
     _require_callable(fn, "measure needs a function", "measure(f, x), not measure(f(x))")
     _require_positive(budget=budget, flops=flops, nbytes=nbytes)
@@ -52,20 +59,15 @@ def measure(
     call = partial(fn, *args, **keywords)
     # If fn is itself a partial, its own arguments now come first.
     feedback = None if carry is None else Carry(carry, len(args), len(call.args) - len(args))
-    with compiles.listen() as log, SavedVariables() as saved:
-        subject = Subject(call, feedback, log, saved, sketch=False)
-        agree = _agreement_between_processes([subject], local)
-        [times] = rounds.sample([subject.time], allowed, agree)
-        sustained = None
-        [cannot_loop] = agree([not subject.can_loop])
-        if not cannot_loop:
-            one_call = stats.estimate(times).median
-            dispatch = subject.dispatch_time
-            sustained = rounds.sample_loops(subject.time_loop, one_call, dispatch, allowed, agree)
-        timing = _timing(subject, times)
-    return replace(
-        timing, sustained=sustained, flops=flops or timing.flops, nbytes=nbytes or timing.nbytes
-    )
+    with compiles.listen() as log:
+        subject = Subject(call, feedback, log)
+        with save([subject]) as saved:
+            subject.start(saved, sketch=False)
+            agree = _agreement_between_processes([subject], local)
+            [times] = rounds.sample([subject.time], allowed, agree)
+            sustained = _sustained(subject, median(times), allowed, agree)
+            timing = _timing(subject, times, stats.estimate(times), agree, flops)
+    return replace(timing, sustained=sustained, nbytes=nbytes or timing.nbytes)
 
 
 def compare(
@@ -91,7 +93,8 @@ def compare(
         _require_callable(entry, f"entry {name!r} must be a function", "partial(f, x), not f(x)")
     _require_positive(budget=budget)
     n = len(entries)
-    return in_turns(entries, rounds.Budget(budget or n, budget or 5 * n), local=local, carry=carry)
+    allowed = rounds.Budget(budget or n, budget or 5 * n)
+    return in_turns(entries, allowed, local=local, carry=carry, check_results=True)
 
 
 def in_turns(
@@ -100,21 +103,26 @@ def in_turns(
     *,
     local: bool,
     carry: CarryOption | None = None,
+    check_results: bool = False,
 ) -> Comparison:
-    with compiles.listen() as log, SavedVariables() as saved:
-        subjects = []
-        for entry in entries.values():
-            call = _as_partial(entry)
-            feedback = None if carry is None else Carry(carry, len(call.args))
-            subjects.append(Subject(call, feedback, log, saved, sketch=len(entries) > 1))
-        timers = [subject.time for subject in subjects]
-        all_times = rounds.sample(timers, budget, _agreement_between_processes(subjects, local))
-        for subject in subjects[1:]:
-            subject.warnings += agreement.disagreement(subject.work, subjects[0].work)
-        timings = {}
-        for name, subject, times in zip(entries, subjects, all_times, strict=True):
-            paired = stats.paired(all_times[0], times)
-            timings[name] = replace(_timing(subject, times), **paired._asdict())
+    with compiles.listen() as log:
+        subjects = [
+            Subject(call, None if carry is None else Carry(carry, len(call.args)), log)
+            for call in map(_as_partial, entries.values())
+        ]
+        with save(subjects) as saved:
+            for subject in subjects:
+                subject.start(saved, sketch=check_results)
+            agree = _agreement_between_processes(subjects, local)
+            all_times = rounds.sample([subject.time for subject in subjects], budget, agree)
+            timings = {
+                name: _timing(subject, times, stats.paired(all_times[0], times), agree)
+                for name, subject, times in zip(entries, subjects, all_times, strict=True)
+            }
+    for name, subject in zip(entries, subjects, strict=True):
+        inputs = subject.inputs, subjects[0].inputs
+        found = agreement.disagreement(subject.sketch, subjects[0].sketch, inputs)
+        timings[name] = replace(timings[name], warnings=(*found, *timings[name].warnings))
     return Comparison(timings)
 
 
@@ -138,15 +146,48 @@ def _largest_anywhere(values: list[float]) -> list[float]:
     return [float(v) for v in process_allgather(np.array(values, np.float32)).max(axis=0)]
 
 
-def _timing(subject: Subject, times: list[float]) -> Timing:
-    estimate, warnings = stats.estimate(times), list(subject.warnings)
+def _sustained(
+    subject: Subject, one_call: float, budget: rounds.Budget, agree: rounds.Agree
+) -> float | None:
+    [cannot_loop] = agree([not subject.can_loop(one_call)])
+    if cannot_loop:
+        return None
+    return rounds.sample_loops(subject.time_loop, one_call, subject.dispatch_time, budget, agree)
+
+
+def _device_time(subject: Subject, one_call: float, agree: rounds.Agree) -> float | None:
+    accelerated, one_call = agree([_on_accelerator(subject), one_call])
+    if not accelerated:
+        return None
+    return subject.time_on_device(min(max(int(_TRACED_SECONDS / one_call), 1), _TRACED_CALLS))
+
+
+def _on_accelerator(subject: Subject) -> bool:
+    return any(device.platform != "cpu" for device in subject.devices)
+
+
+def _timing(
+    subject: Subject,
+    times: list[float],
+    estimate: stats.Estimate,
+    agree: rounds.Agree,
+    flops: float | None = None,
+) -> Timing:
+    device_time = _device_time(subject, estimate.median, agree)
+    warnings = list(subject.warnings)
     if subject.recompiles:
         warnings.append(warning("recompiled", count=subject.recompiles, calls=subject.calls))
     if stats.drifted(times):
         warnings.append(warning("drift"))
-    if estimate.error > rounds.NOISY:
+    if stats.estimate(times).error > rounds.NOISY:
         warnings.append(warning("noisy"))
     cost = subject.cost()
+    flops = flops or cost.flops
+    kind = next((device.device_kind for device in subject.devices), "")
+    share = arithmetic = None
+    if flops and (peak := program.peak(kind, cost.products)):
+        share = flops / estimate.median / (peak.rate * len(subject.devices))
+        arithmetic = peak.arithmetic
     return Timing(
         *estimate,
         first_call=subject.first_call,
@@ -157,10 +198,13 @@ def _timing(subject: Subject, times: list[float]) -> Timing:
         precision=conditions.precision(),
         jax_version=jax.__version__,
         date=datetime.date.today(),
-        flops=cost.flops,
+        flops=flops,
         nbytes=cost.nbytes,
         memory=cost.memory,
         warnings=tuple(warnings),
+        device_time=device_time,
+        peak_share=share,
+        arithmetic=arithmetic,
     )
 
 

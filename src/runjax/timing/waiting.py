@@ -21,33 +21,25 @@ class Waiter:
 
     def __init__(self, result: Any) -> None:
         leaves = arrays.leaves(result)
-        self._opaque = bool(arrays.opaque(leaves))
         items = result if type(result) is tuple else ()
         direct = arrays.on_device(items)
-        only_arrays = len(_waitable(leaves)) == len(arrays.on_device(leaves))
+        only_arrays = len(waitable(leaves)) == len(arrays.on_device(leaves))
         self.has_rest = bool(direct) and len(direct) < len(items) and only_arrays
         self.wait: Callable[[Any], object] | None = None
         if self.has_rest:
             self.wait = _wait_for_items
-        elif _waitable(leaves) and not self._opaque:
-            self.wait = block
-        elif self._everything(result):
-            self.wait = self.wait_for_everything
-
-    def wait_for_everything(self, result: Any) -> None:
-        block(self._everything(result))
+        elif waitable(leaves):
+            self.wait = _wait_for_leaves if arrays.opaque(leaves) else block
 
     def rest(self, result: Any) -> list[Any]:
-        return self._everything(result) if self.has_rest else []
-
-    def _everything(self, result: Any) -> list[Any]:
-        if not self._opaque:
-            return _waitable(jax.tree.leaves(result, is_leaf=arrays.is_leaf))
-        leaves = arrays.leaves(result)
-        return _waitable(leaves) + arrays.hidden(arrays.opaque(leaves))
+        return waitable(jax.tree.leaves(result, is_leaf=arrays.is_leaf)) if self.has_rest else []
 
 
-def _waitable(leaves: Iterable[Any]) -> list[Any]:
+def _wait_for_leaves(result: Any) -> None:
+    block(waitable(arrays.leaves(result)))
+
+
+def waitable(leaves: Iterable[Any]) -> list[Any]:
     return [leaf for leaf in leaves if hasattr(leaf, "block_until_ready")]
 
 
@@ -66,8 +58,8 @@ def wait_if_pending(search: Callable[[], list[jax.Array]]) -> float:
     start = perf_counter()
     found = search()
     # A random key cannot say whether it is ready, so the arrays beside it answer for it.
-    ready = [array.is_ready() for array in found if hasattr(array, "is_ready")]
-    if not found or (ready and all(ready)):
+    asked = [array for array in found if hasattr(array, "is_ready")]
+    if not found or (asked and all(array.is_ready() for array in asked)):
         return perf_counter() - start
     block(found)
     return 0.0

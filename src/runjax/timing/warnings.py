@@ -12,10 +12,6 @@ _MESSAGES = {
         "that it was given{change}. Create the state with the dtypes, shapes and sharding that "
         "the step returns."
     ),
-    "mutated": (
-        "The function replaces arrays in an object that exists after the call, so timing it has "
-        "changed that object many times. If you need the object as it was, time a copy."
-    ),
     "host-input": (
         "An input is a NumPy array, so every call includes transferring it to the device. "
         "Move it there once with jax.device_put."

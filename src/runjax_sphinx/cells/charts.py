@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from runjax.timing.present import quantity
 from runjax.timing.stats import Estimate
-from runjax_sphinx.cells.traces import Span, merge
+from runjax.timing.traces import Span, merge
 
 _ROW = 42  # pixels
 _LINEAR_UP_TO = 25  # times between the longest bar and the shortest that can still be read

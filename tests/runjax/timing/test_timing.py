@@ -1,5 +1,6 @@
 """``measure`` and ``compare`` on real JAX. Times are held only to bounds that load cannot break."""
 
+import copy
 import itertools
 import subprocess
 import sys
@@ -49,7 +50,6 @@ def clock(monkeypatch):
     def finished():
         return sum(array.is_ready() for array in started)
 
-    # The list is reached through a class, so that the timer cannot find the products in it.
     class Clock:
         @staticmethod
         def product(x):
@@ -92,10 +92,14 @@ def test_importing_runjax_and_its_command_does_not_import_jax():
         (lambda y: lambda: y, ["opaque-result"]),
     ],
 )
-def test_the_timer_stops_only_when_the_whole_result_is_ready(large, wrap, expected, clock):
+def test_the_timer_stops_only_when_the_whole_result_is_ready(
+    large, wrap, expected, clock, monkeypatch
+):
     def fn(x):
         return wrap(clock.product(x))
 
+    if not expected:  # A pytree must be waited for directly, without a look at every array.
+        monkeypatch.setattr("runjax.timing.arrays.live", list)
     timing = measure(fn, large)
     assert (timing.median, kinds(timing)) == (1, expected)
 
@@ -112,22 +116,15 @@ def test_a_result_that_is_kept_and_not_returned_is_waited_for(large, clock):
     def fills(box, x):
         box["out"] = clock.product(x)
 
-    model = Model()
+    def appends(x):
+        elsewhere.append(clock.product(x))
+
+    model, elsewhere = Model(), []
     model.history = []
-    for call in [(model.forward, large), (model.log, large), (fills, {}, large)]:
+    for call in [(model.forward, large), (model.log, large), (fills, {}, large), (appends, large)]:
         timing = measure(*call)
         assert (timing.median, kinds(timing)) == (1, [])
     assert measure(fills, {"out": large + 1}, large).median == 1
-
-
-def test_overwriting_an_objects_arrays_is_reported(x):
-    def step(box):
-        box.content = box.content + 1
-
-    box = Box(x)
-    timing = measure(step, box)
-    assert kinds(timing) == ["mutated"]
-    assert box.content[0, 0] == 2 + timing.calls
 
 
 def test_inputs_are_ready_before_the_first_call(large):
@@ -237,11 +234,11 @@ def test_donated_arguments_are_copied_and_the_callers_survive(x, how):
 
 def test_only_donated_arguments_are_copied_and_outside_the_timer(x, monkeypatch):
     step, seen, now = jax.jit(jnp.add, donate_argnums=0), [], [0]
-    copy = type(x).copy
+    real_copy = type(x).copy
 
     def slow_copy(array):
         now[0] += 1000
-        return copy(array)
+        return real_copy(array)
 
     def fn(state, x):
         seen.append(x)
@@ -253,31 +250,18 @@ def test_only_donated_arguments_are_copied_and_outside_the_timer(x, monkeypatch)
     monkeypatch.setattr("runjax.timing.waiting.perf_counter", lambda: now[0])
     timing = measure(fn, x + 1, x)
     assert (timing.median, timing.first_call) == (1, 1)
-    assert all(array is x for array in seen[1:])
+    assert all(array is seen[0] for array in seen)
 
 
-def test_the_first_calls_copies_are_freed_before_the_later_calls(x):
-    given, first_is_alive = [], []
+def test_the_copies_are_freed_afterwards(x):
+    given = []
 
     def fn(x):
         given.append(weakref.ref(x))
-        first_is_alive.append(given[0]() is not None)
         return x + 1
 
     measure(fn, x)
-    assert first_is_alive[0] and not any(first_is_alive[1:])
-
-
-def test_a_step_that_threads_its_own_donated_state_can_be_timed(x):
-    step, state = jax.jit(jnp.add, donate_argnums=0), x + 1
-
-    def run():
-        nonlocal state
-        state = step(state, x)
-        return state
-
-    timings = compare({"a": run, "b": run})
-    assert state[0, 0] == 2 + sum(1 + timing.calls for timing in timings.values())
+    assert given and all(reference() is None for reference in given)
 
 
 def test_a_sharded_array_keeps_its_sharding_and_counts_every_device(x):
@@ -285,15 +269,6 @@ def test_a_sharded_array_keeps_its_sharding_and_counts_every_device(x):
     timing = measure(jax.jit(jnp.matmul, donate_argnums=0), jax.device_put(x, sharding), x)
     assert timing.device.endswith("as 4 devices")
     assert (kinds(timing), timing.flops) == ([], 2 * 64**3)
-
-
-def test_a_function_that_only_writes_to_a_ref_can_be_timed(x):
-    @jax.jit
-    def increment(ref):
-        ref[...] += 1
-
-    ref = jax.new_ref(x)
-    assert measure(increment, ref).calls + 2 == ref[0, 0]
 
 
 def test_a_closed_over_array_is_reported(x):
@@ -306,15 +281,14 @@ def test_the_precision_in_force_is_recorded(x):
     assert measure(product, x, x).precision == "default"
 
 
-def test_rates_come_from_xla_or_the_caller_and_are_withheld_for_loops(x):
+def test_rates_come_from_the_program_or_the_caller(x):
     timing = measure(product, x, x)
     assert timing.flops_per_second == 2 * 64**3 / timing.median
     assert timing.bytes_per_second == 3 * x.nbytes / timing.median
-    loop = jax.jit(lambda x: jax.lax.fori_loop(0, 9, lambda _, y: jnp.tanh(y @ x), x))
-    assert measure(loop, x).flops_per_second is None
-    assert "unknown: XLA cannot count loops" in repr(measure(loop, x))
-    assert measure(jax.jit(jnp.linalg.inv), x).flops is None
-    assert measure(loop, x, flops=5, nbytes=7).flops == 5
+    assert measure(jax.jit(jnp.add), x, x).flops == x.size
+    inverse = jax.jit(jnp.linalg.inv)
+    assert "unknown: the work in this program cannot be counted" in repr(measure(inverse, x))
+    assert measure(inverse, x, flops=5, nbytes=7).flops == 5
 
 
 @pytest.mark.parametrize(
@@ -369,11 +343,12 @@ def test_a_speed_up_is_the_ratio_of_the_times_and_is_still_paired(monkeypatch):
 
 
 @pytest.mark.parametrize("target", ["__cublas$gemm", "__cublas$lt$matmul", "__cudnn$convForward"])
-def test_no_rate_is_given_where_a_gpu_library_does_the_work(x, target, monkeypatch):
+def test_xlas_estimate_is_not_used_where_a_gpu_library_does_the_work(x, target, monkeypatch):
     text = f'%gemm = f32[64,64] custom-call(%a, %b), custom_call_target="{target}"'
     monkeypatch.setattr(jax.stages.Compiled, "as_text", lambda _: text)
     timing = measure(product, x, x)
-    assert (timing.flops, timing.nbytes) == (None, None)
+    assert (timing.flops, timing.nbytes) == (2 * 64**3, None)
+    assert measure(product.lower(x, x).compile(), x, x).flops is None
 
 
 @pytest.mark.parametrize("error", [AttributeError("mine"), KeyboardInterrupt(), StopIteration()])
@@ -413,6 +388,14 @@ def test_an_argument_or_a_result_may_contain_itself(x):
     assert kinds(measure(product, x, x)) == []
 
 
+def test_a_deep_pytree_is_not_taken_for_one_that_contains_itself(x):
+    deep = x
+    for _ in range(200):
+        deep = (deep,)
+    first_leaf = jax.jit(lambda tree: jax.tree.leaves(tree)[0] + 1, donate_argnums=0)
+    assert kinds(measure(first_leaf, deep)) == []
+
+
 def test_keywords_that_are_not_the_timers_go_to_the_function(x):
     seen = []
     runjax.measure(lambda x, **keywords: seen.append(keywords), 1, axis=0, fn=2, budget=0.01)
@@ -435,14 +418,53 @@ def test_peak_memory_is_that_of_one_device(x):
     assert measure(jax.jit(jnp.sin), jax.device_put(x, sharding)).memory == 2 * x.nbytes / 4
 
 
-def test_a_mismatch_names_its_leaf_and_ignores_a_count_beside_the_answer(x):
-    def solve(steps, error):
-        return {"steps": jnp.asarray(steps), "t": x, "y": x + error}
+def one_changed(values, new):
+    changed = np.array(values)
+    changed[len(values) // 3 + 1] = new
+    return changed
 
-    c = compare({"a": lambda: solve(9, 0), "b": lambda: solve(20, 0), "c": lambda: solve(9, 1)})
-    assert (kinds(c["b"]), kinds(c["c"])) == ([], ["mismatch"])
-    assert "differs from the baseline's at ['y']." in str(c["c"].warnings[0])
-    assert kinds(compare({"a": lambda: 9, "b": lambda: 20})["b"]) == ["mismatch"]
+
+LONG = np.linspace(0, 6, 100_001, dtype=np.float32)
+MANY = {f"w{i:02}": np.ones(2) for i in range(30)}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "where"),
+    [
+        (LONG > 3, LONG <= 3, ""),
+        (np.arange(1000, 1004), np.arange(1001, 1005), ""),
+        (LONG > 3, one_changed(LONG > 3, True), ""),
+        (LONG, one_changed(LONG, 5), ""),
+        (LONG, one_changed(LONG, np.nan), ""),
+        (LONG + 1j, LONG - 1j, ""),
+        (MANY, MANY | {"w29": np.zeros(2)}, " at ['w29']"),
+        ({"steps": 9, "y": LONG}, {"steps": 20, "y": LONG}, " at ['steps']"),
+        ([0.0] * 2000, [0.0] * 1999 + [1.0], ""),
+    ],
+)
+def test_a_mismatch_is_found_in_any_leaf_and_any_value(ours, theirs, where):
+    results = [theirs, copy.deepcopy(theirs), ours]
+    c = compare({"a": lambda: results[0], "same": lambda: results[1], "b": lambda: results[2]})
+    assert (kinds(c["same"]), kinds(c["b"])) == ([], ["mismatch"])
+    assert f"differs from the baseline's{where}." in str(c["b"].warnings[0])
+
+
+def test_random_keys_and_bfloat16_are_compared_too():
+    def entry(seed, value):
+        return lambda: (jax.random.key(seed), jnp.full(9, value, jnp.bfloat16))
+
+    c = compare({"a": entry(0, 1), "same": entry(0, 1), "key": entry(1, 1), "value": entry(0, 2)})
+    assert [kinds(timing) for timing in c.values()] == [[], [], ["mismatch"], ["mismatch"]]
+
+
+@pytest.mark.parametrize(
+    ("given", "other"), [(MANY, MANY | {"w29": np.zeros(2)}), (LONG, one_changed(LONG, 99))]
+)
+def test_inputs_that_differ_anywhere_may_give_different_results(given, other):
+    def largest(tree):
+        return [leaf.max() for leaf in jax.tree.leaves(tree)]
+
+    assert kinds(compare({"a": partial(largest, given), "b": partial(largest, other)})["b"]) == []
 
 
 @pytest.mark.parametrize(

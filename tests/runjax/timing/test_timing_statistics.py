@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 from scipy.stats import quantile_test
 
+import runjax
 from runjax.timing import present, rounds, stats
 from runjax.timing.results import Speedup, verdict
 from runjax.timing.rounds import Budget
@@ -119,9 +120,40 @@ def test_a_loop_is_timed_only_where_it_could_differ_and_fits_the_budget(call, di
     assert (loops, sustained) == (counts, dispatch if counts else None)
 
 
+# Microseconds that an H100 took for a product of 154 µs, in the first calls after each event.
+AFTER_SLEEP = [719, 512, 365, 404, 373, 343]
+AFTER_OTHER_WORK = [510, 307, 290, 278, 237, 233]
+
+
+def waking(machine, first_calls, decay):
+    """A function with that pattern. After it, the extra time shrinks by ``decay`` in each call."""
+    last, calls = -1, 0
+
+    def call():
+        nonlocal last, calls
+        calls = 0 if machine.now - last > 1e-3 else calls + 1
+        extra = (first_calls[min(calls, 5)] - 154) * decay ** max(calls - 5, 0)
+        machine.now += (154 + extra) * 1e-6 * machine.random.lognormvariate(0, 0.02)
+        last = machine.now
+
+    return call
+
+
+@pytest.mark.parametrize("decay", [0.5, 0.9, 0.97])
+@pytest.mark.parametrize("first_calls", [AFTER_SLEEP, AFTER_OTHER_WORK])
+def test_no_sample_has_the_slow_calls_after_a_pause(machine, first_calls, decay, monkeypatch):
+    monkeypatch.setattr("runjax.timing.subject.perf_counter", machine.perf_counter)
+    call = waking(machine, first_calls, decay)
+    compared = runjax.compare({"slow": lambda: machine.sleep(0.2), "waking": call})["waking"]
+    machine.sleep(1)
+    for timing in (compared, runjax.measure(call)):
+        assert timing.rounds == pytest.approx([154e-6] * len(timing.rounds), rel=0.05)
+        assert timing.median == pytest.approx(154e-6, rel=0.05) and not timing.warnings
+
+
 def test_turns_come_in_both_orders(machine):
-    a, b = machine.function(1e-3), machine.function(1e-3)
-    rounds.sample([a, b], Budget(1, 1))
+    a, b = machine.function(0.2), machine.function(0.2)  # too slow to warm up: one call a turn
+    rounds.sample([a, b], Budget(9, 9))
     assert {(a, b), (b, a)} == set(list(pairwise(machine.turns))[::2])
 
 
@@ -129,7 +161,7 @@ def test_turns_come_in_both_orders(machine):
 def test_drift_makes_no_difference_and_hides_none(machine, cost, least, most):
     machine.slowdown = lambda: 1 + machine.now % 0.7
     timers = [machine.function(1e-3, noise=0.1), machine.function(cost, noise=0.1)]
-    runs = [rounds.sample(timers, Budget(0.5, 0.5)) for _ in range(40)]
+    runs = [rounds.sample(timers, Budget(0.75, 0.75)) for _ in range(40)]
     assert least <= sum(Speedup(*stats.ratio(*run)).clear for run in runs) <= most
 
 
@@ -148,7 +180,7 @@ def test_a_thread_that_never_rests_is_not_waited_for_again(machine):
 
 def test_a_process_goes_on_while_another_is_unsure_and_stops_when_it_is_out_of_time(machine):
     def agree(values):
-        if len(values) == 1:
+        if len(values) < 3:
             return values
         return [True, len(machine.turns) == 100, *values[2:]]
 

@@ -1,6 +1,8 @@
 """Timing training steps: plain Optax, Flax NNX and Equinox, and the ``%measure`` magic."""
 
+import itertools
 from functools import partial
+from types import ModuleType, SimpleNamespace
 from typing import NamedTuple
 
 import equinox as eqx
@@ -93,6 +95,8 @@ def test_a_recompile_at_the_second_step_is_found_and_its_leaf_named(x):
     [
         (lambda s: s, 1, ValueError, "argument 1, but the call has 1 positional"),
         (lambda s: s, True, TypeError, "carry must be the position of an argument"),
+        (lambda s: s, np.ones(3), TypeError, "such as carry=0, not an array"),
+        (lambda s: s, [np.ones(3)], TypeError, "carry must be the position of an argument"),
         (lambda s: None, 0, ValueError, "NoneType, has no item 0"),
         (lambda s: (0.5, s), 0, ValueError, r"write carry=\{0: 1\}"),
         (lambda s: (0.5, 0.5), 0, ValueError, "of type float, as argument 0, of type dict"),
@@ -184,10 +188,10 @@ def test_an_nnx_model_is_left_as_it_was_however_the_step_reaches_it(x, trainee, 
 def test_an_nnx_model_is_restored_after_an_interrupt(x, trainee):
     def interrupted(model, optimizer):
         NNX_STEPS["donated"](model, optimizer, x)
-        if optimizer.step[...] == 3:
+        if next(calls) == 3:
             raise KeyboardInterrupt
 
-    before = values(trainee)
+    before, calls = values(trainee), itertools.count()
     with pytest.raises(KeyboardInterrupt):
         measure(interrupted, *trainee)
     assert values(trainee) == before
@@ -202,11 +206,49 @@ def test_an_nnx_state_can_be_donated_to_a_plain_jitted_step(trainee, carry):
     assert values(state) == before
 
 
-def test_a_large_data_set_beside_an_nnx_model_does_not_hide_it(x, trainee):
-    data = [{"label": index} for index in range(150_000)]
+@pytest.mark.parametrize("step", NNX_STEPS.values(), ids=NNX_STEPS)
+def test_a_model_that_is_no_argument_is_left_as_it_was(x, trainee, step):
+    module = ModuleType("training")
+    module.data = [{"label": index} for index in range(150_000)]
+    module.parts = trainee
+    seen = []
+
+    def epoch():
+        seen.append(int(module.parts[1].step[...]))
+        return sum(step(*module.parts, batch) for batch in (x, x))
+
     before = values(trainee)
-    measure(lambda data, parts: NNX_STEPS["kept"](*parts, x), data, trainee)
+    assert kinds(measure(epoch)) == []
+    assert values(trainee) == before and set(seen) == {0}
+
+
+@pytest.mark.parametrize("step", NNX_STEPS.values(), ids=NNX_STEPS)
+def test_a_carried_nnx_model_is_trained_only_until_the_timing_ends(x, trainee, step):
+    def recorded(model, optimizer):
+        seen.append(int(optimizer.step[...]))
+        return step(model, optimizer, x)
+
+    before, seen = values(trainee), []
+    timing = measure(recorded, *trainee, carry=(0, 1))
+    assert seen == list(range(timing.calls + 1))
     assert values(trainee) == before
+
+
+def test_a_variable_that_is_a_ref_is_left_as_it_was():
+    counter = nnx.Variable(jnp.zeros(()), ref=True)
+
+    @jax.jit
+    def count():
+        counter[...] += 1
+
+    measure(count)
+    assert counter[...] == 0
+
+
+def test_an_attribute_that_a_model_gains_is_removed(x, trainee):
+    model, _ = trainee
+    measure(lambda: setattr(model, "seen", nnx.Intermediate(model(x))))
+    assert not hasattr(model, "seen")
 
 
 def test_an_nnx_models_random_numbers_are_not_used_up(x):
@@ -271,6 +313,16 @@ def test_the_magic_carries_what_the_line_assigns_and_assigns_nothing(magic, by):
     timing = run(f"--budget 0.01 loss, state = step(state, {by})")
     assert names["seen"] == list(range(timing.calls + 1))
     assert names["state"] == 0 and "loss" not in names
+
+
+@pytest.mark.parametrize("batch", ["x", "x[:]"])
+def test_the_magic_leaves_an_attribute_that_the_line_would_assign(magic, x, batch):
+    run, names = magic
+    trainer = SimpleNamespace(p=x + 1)
+    donating = jax.jit(lambda p, x: (p + x, x.sum()), donate_argnums=0)
+    names.update(tr=trainer, donating=donating)
+    run(f"--budget 0.01 tr.p, loss = donating(tr.p, {batch})")
+    assert trainer.p[0, 0] == 2
 
 
 @pytest.mark.parametrize("line", ["", "import os", "total(x); total(x)", "--budget soon total(x)"])

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import pytest
 from jax.profiler import ProfileData
 
+from runjax.timing.traces import Span
 from runjax_sphinx.cells import charts, traces
-from runjax_sphinx.cells.traces import Span
 
 # Written by hand, since recording one needs a GPU. Two streams overlap from 2 to 3 seconds.
 GPU_TRACE = """
