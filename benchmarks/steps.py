@@ -25,12 +25,12 @@ class Trainer(NamedTuple):
     advance: Callable  # takes one step by hand, and returns its loss
 
 
-def batch():
-    x, y = jax.random.normal(jax.random.key(1), (2, BATCH, WIDTH))
+def batch(rows=BATCH, width=WIDTH):
+    x, y = jax.random.normal(jax.random.key(1), (2, rows, width))
     return x, y
 
 
-def with_optax(donate):
+def with_optax(donate, rows=BATCH, width=WIDTH):
     def loss_of(layers, x, y):
         for weights in layers[:-1]:
             x = jnp.tanh(x @ weights)
@@ -48,9 +48,9 @@ def with_optax(donate):
         state, loss = step(state, x, y)
         return loss
 
-    layers = list(jax.random.normal(jax.random.key(0), (LAYERS, WIDTH, WIDTH)) / WIDTH**0.5)
+    layers = list(jax.random.normal(jax.random.key(0), (LAYERS, width, width)) / width**0.5)
     state = layers, adam.init(layers)
-    return Trainer(lambda: runjax.measure(step, state, *batch(), carry=0), advance)
+    return Trainer(lambda: runjax.measure(step, state, *batch(rows, width), carry=0), advance)
 
 
 def with_equinox(donate):
@@ -88,8 +88,8 @@ def with_nnx(donate):
         layers += [jnp.tanh, nnx.Linear(WIDTH, WIDTH, rngs=rngs)]
     model = nnx.Sequential(*layers)
     optimizer = nnx.Optimizer(model, adam, wrt=nnx.Param)
-    advance = partial(step, model, optimizer)
-    return Trainer(lambda: runjax.measure(step, model, optimizer, *batch()), advance)
+    advance, carry = partial(step, model, optimizer), (0, 1) if donate else None
+    return Trainer(lambda: runjax.measure(step, model, optimizer, *batch(), carry=carry), advance)
 
 
 def loop(trainer, *, wait_each_step):

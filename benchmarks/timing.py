@@ -1,6 +1,7 @@
 """Is the timer quick, right and fair? Prints the tables of docs/reference/timing.md.
 
-Every claim is a ratio within this run. The exit status is 1 if one does not hold.
+Every claim is a ratio within this run, and is printed as soon as it is known. The exit status is 1
+if one does not hold. On a GPU, run ``--only gpu``.
 """
 
 import argparse
@@ -16,7 +17,6 @@ import time
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median, quantiles
-from typing import Any, NamedTuple
 
 # OpenBLAS reads this as NumPy loads. Without it, it picks the best kernel for the processor.
 os.environ.pop("OPENBLAS_CORETYPE", None)
@@ -25,8 +25,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import steps
-from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
+from common import (
+    Claim,
+    against,
+    alternately,
+    by_hand,
+    matrices,
+    product,
+    table,
+    waited,
+    with_timeit,
+)
+from on_gpu import gpu
 
 import runjax
 from runjax.machine.cpu import describe_cpu
@@ -45,51 +55,6 @@ while True:
         pass
     time.sleep(random.uniform(0.02, 0.2))
 """
-product = jax.jit(jnp.matmul)
-
-
-class Claim(NamedTuple):
-    text: str
-    target: str
-    measured: str
-    holds: bool
-
-
-class Run(NamedTuple):
-    answer: Any
-    wait: float
-
-
-def matrices(n):
-    a, b = jax.random.normal(jax.random.key(0), (2, n, n))
-    product(a, b).block_until_ready()  # no timer pays for compiling
-    return a, b
-
-
-def waited(call):
-    start = time.perf_counter()
-    answer = call()
-    return Run(answer, time.perf_counter() - start)
-
-
-def by_hand(a, b):
-    times, end = [], time.perf_counter() + 0.25
-    while time.perf_counter() < end or len(times) < 9:
-        start = time.perf_counter()
-        product(a, b).block_until_ready()
-        times.append(time.perf_counter() - start)
-    return median(times)
-
-
-def alternately(functions, rounds):
-    """Each function's results, with the order reversed in every round."""
-    results = [[] for _ in functions]
-    turns = list(zip(functions, results, strict=True))
-    for _ in range(rounds):
-        for function, found in turns:
-            found.append(function())
-        turns.reverse()
-    return results
 
 
 def pytest_benchmark():
@@ -115,14 +80,13 @@ def bursts():
 
 def race(runs=5):
     """For each size, the answers and waits of ``measure`` and of ``%timeit``, in several runs."""
-    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
-    timeit = partial(shell.run_line_magic, "timeit", "-o -q product(a, b).block_until_ready()")
     results = {}
     for n in RACE_SIZES:
         a, b = matrices(n)
-        shell.push({"product": product, "a": a, "b": b})
+        timeit = partial(with_timeit, product, a, b)
         measure = partial(runjax.measure, product, a, b)
         results[n] = alternately([partial(waited, measure), partial(waited, timeit)], runs)
+        print(f"n = {n}:", " against ".join(cells(*results[n])), flush=True)
     return results
 
 
@@ -136,15 +100,17 @@ def sooner(results, claim):
     return Claim(claim, "30× or more", found, median(gains) >= 30)
 
 
+def cell(answers, waits):
+    return f"{quantity(median(answers))} after {quantity(median(waits))}"
+
+
+def cells(ours, theirs):
+    by_measure = cell([run.answer.median for run in ours], [run.wait for run in ours])
+    by_timeit = cell([run.answer.average for run in theirs], [run.wait for run in theirs])
+    return by_measure, by_timeit
+
+
 def speed():
-    def cell(answers, waits):
-        return f"{quantity(median(answers))} after {quantity(median(waits))}"
-
-    def cells(ours, theirs):
-        by_measure = cell([run.answer.median for run in ours], [run.wait for run in ours])
-        by_timeit = cell([run.answer.average for run in theirs], [run.wait for run in theirs])
-        return by_measure, by_timeit
-
     peer, quiet = pytest_benchmark(), race()
     with bursts():
         disturbed = race()
@@ -159,15 +125,11 @@ def speed():
     yield sooner(disturbed, "The same, beside a process that works in bursts")
 
 
-def against(ours, theirs):
-    return f"{quantity(ours)} against {quantity(theirs)} ({ours / theirs - 1:+.1%})"
-
-
 def accuracy():
     for n in SIZES:
         a, b = matrices(n)
         measure = partial(runjax.measure, product, a, b)
-        timings, loops = alternately([measure, partial(by_hand, a, b)], 9)
+        timings, loops = alternately([measure, partial(by_hand, partial(product, a, b))], 9)
         ours, hand = median(timing.median for timing in timings), median(loops)
         holds = abs(ours - hand) <= max(0.1 * hand, 5e-6)
         claim = f"It agrees with a hand-written loop, n = {n}"
@@ -199,8 +161,11 @@ def training():
         one_call = gaps([timing.median for timing in timings], with_waits)
         sustained = gaps([timing.sustained or timing.median for timing in timings], without)
         errors += [abs(median(one_call)), abs(median(sustained))]
-        cells = map(with_spread, [one_call, sustained, gaps(again, with_waits)])
-        rows.append([f"{name}, donated" if donate else name, quantity(median(with_waits)), *cells])
+        spreads = map(with_spread, [one_call, sustained, gaps(again, with_waits)])
+        rows.append(
+            [f"{name}, donated" if donate else name, quantity(median(with_waits)), *spreads]
+        )
+        print(*rows[-1], sep="; ", flush=True)
     table(["Step", "The loop", "`median`", "`sustained`", "The same loop again"], rows)
     claim = f"A training step agrees with a loop of {steps.STEPS}"
     yield Claim(claim, "10%", f"{max(errors):.1%} at worst", max(errors) <= 0.1)
@@ -249,18 +214,18 @@ def fairness():
         yield Claim(claim, "15%", against(paired, single), holds)
 
 
-def table(head, rows):
-    for row in [head, ["---"] * len(head), *rows]:
-        print("| " + " | ".join(map(str, row)) + " |")
-    print(flush=True)
-
-
 def main():
-    parts = {part.__name__: part for part in (speed, accuracy, training, verdicts, fairness)}
+    parts = {part.__name__: part for part in (speed, accuracy, training, verdicts, fairness, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="run just this part")
-    claims = [claim for name in parser.parse_args().only or parts for claim in parts[name]()]
-    rows = [[*cells, "yes" if holds else "NO"] for *cells, holds in claims]
+    usual = [name for name in parts if name != "gpu" or jax.default_backend() != "cpu"]
+    claims = []
+    for name in parser.parse_args().only or usual:
+        for claim in parts[name]():
+            verdict = "holds" if claim.holds else "DOES NOT HOLD"
+            print(f"{claim.text}: {claim.measured} ({verdict})\n", flush=True)
+            claims.append(claim)
+    rows = [[*texts, "yes" if holds else "NO"] for *texts, holds in claims]
     table(["Claim", "Target", "Measured", "Holds"], rows)
     hardware = [conditions.describe(jax.local_devices()[:1]), describe_cpu()]
     print(report.caption(hardware, conditions.versions(), datetime.date.today()))
