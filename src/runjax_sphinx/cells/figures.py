@@ -10,7 +10,7 @@ from runjax.timing.results import verdict
 from runjax.timing.stats import Estimate
 from runjax_sphinx.cells import charts, sentences
 
-_NOISY = "* This time was noisy, or drifted during the run. Trust its interval, not its median."
+_NOISY = "* This time was noisy, or drifted during the run. Its interval says more than its median."
 _DEVICE_TIME = (
     "“On the device” is the part of a call in which the GPU or TPU computed. A call that is "
     "“limited by dispatch” spends most of its time outside that part."
@@ -102,7 +102,7 @@ def _sweep(sizes: Mapping[int, Sequence[Result]]) -> list[Element]:
         },
         alt=f"Line chart of the speed-up over {baseline}, by size. {said}",
     )
-    flat = " ".join(filter(None, map(sentences.overhead, zip(*sizes.values(), strict=True))))
+    flat = sentences.overhead(zip(*sizes.values(), strict=True))
     return [*table, *chart, *map(paragraph, filter(None, [said, flat]))]
 
 

@@ -1,13 +1,12 @@
 """Sentences about timings. They are computed, so they hold on whichever machine measured them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import groupby, takewhile
 
 from runjax.timing import present, report
 from runjax.timing.record import Result
 from runjax.timing.results import Speedup
-
-_HARDLY_LONGER = 1.5  # times as long as the smallest size, for at least ten times the work
 
 
 def conclusion(speedups: Mapping[str, Speedup]) -> str:
@@ -50,35 +49,41 @@ def crossover(name: str, baseline: str, speedups: Mapping[int, Speedup]) -> str:
     return f"Against “{baseline}”, “{name}” was {'; '.join(clauses)}."
 
 
-def overhead(sweep: Sequence[Result]) -> str:
-    """The sizes at which one entry's time does not follow its work, if there are any."""
-    first = sweep[0]
-    flat = list(takewhile(lambda result: result.median < _HARDLY_LONGER * first.median, sweep))
-    if not flat[1:]:
-        return ""
-    last = flat[-1]
-    growth = last.flops / first.flops if last.flops and first.flops else last.size / first.size
-    if growth < 10:
+def overhead(sweeps: Iterable[Sequence[Result]]) -> str:
+    """The sizes at which a time does not follow the work, if any. Each sweep is one entry's."""
+    clauses = []
+    for first, *larger in sweeps:
+        flat = list(takewhile(partial(_hardly_longer, first), larger))
+        if flat and _work(flat[-1]) >= 10 * _work(first):
+            last = flat[-1]
+            clauses.append(f"“{report.label(last)}” for n = {first.size:,} to {last.size:,}")
+    if not clauses:
         return ""
     return (
-        f"From n = {first.size:,} to {last.size:,}, the work grows {growth:,.0f} times, but "
-        f"“{report.label(last)}” takes almost the same time: that time is the overhead of a call."
+        "These times hardly grow with n, so they show the overhead of a call and not the "
+        f"computation: {'; '.join(clauses)}."
     )
+
+
+def _hardly_longer(first: Result, later: Result) -> bool:
+    return later.median < 1.5 * first.median
+
+
+def _work(result: Result) -> float:
+    return result.flops or result.size
 
 
 def least_memory(results: Sequence[Result]) -> str:
-    """The entry that needs the least memory, and what it costs. The first is the baseline."""
-    sizes = {result: result.memory for result in results if result.memory}
-    baseline = results[0]
+    """The entry that needs the least memory, if that was recorded. The first is the baseline."""
+    sizes = {result.entry: result.memory for result in results if result.memory}
+    baseline = results[0].entry
     if baseline not in sizes:
         return ""
     least = min(sizes, key=sizes.__getitem__)
-    if least is baseline:
-        return f"No entry needed less memory than “{baseline.entry}”."
-    return (
-        f"“{least.entry}” needed the least memory: {sizes[least] / sizes[baseline]:.0%} of that "
-        f"of “{baseline.entry}”, in {least.median / baseline.median:.0%} of its time."
-    )
+    if least == baseline:
+        return f"No entry needed less memory than “{baseline}”."
+    share = sizes[least] / sizes[baseline]
+    return f"“{least}” needed the least memory: {share:.0%} of what “{baseline}” needed."
 
 
 def number_format(default: str | None) -> str:

@@ -138,10 +138,9 @@ def sweep(*medians):
 
 
 def test_sizes_that_show_only_the_overhead_are_named():
-    assert sentences.overhead(sweep(1, 1.1, 1.2, 9, 1)).startswith(
-        "From n = 1 to 100, the work grows 100 times, but “JAX” takes almost the same time"
-    )
-    assert sentences.overhead(sweep(1, 10, 100)) == ""
+    flat, growing = sweep(1, 1.1, 1.2, 9, 1), sweep(1, 10, 100)
+    assert sentences.overhead([growing, flat]).endswith("computation: “JAX” for n = 1 to 100.")
+    assert sentences.overhead([growing]) == ""
 
 
 def test_memory_and_the_time_on_the_device_are_shown_and_explained(shown):
@@ -153,7 +152,7 @@ def test_memory_and_the_time_on_the_device_are_shown_and_explained(shown):
     timings.show_experiment([dataclasses.replace(made, results=results)], "memory")
     text = " ".join(" ".join(shown[0].itertext()).split())
     assert "NumPy 8.00 GB 1.00 s" in text and "On the device: 10.0 ms, limited by dispatch" in text
-    assert "“JAX” needed the least memory: 25% of that of “NumPy”, in 50% of its time." in text
+    assert "“JAX” needed the least memory: 25% of what “NumPy” needed." in text
     assert "the part of a call in which the GPU or TPU computed" in text
 
 
