@@ -20,7 +20,7 @@ def make_inputs(width: int) -> tuple[Any, jax.Array]:
 
     def wave(*shape: int) -> jax.Array:
         # Any varied values will do, and these compile far sooner than random ones.
-        return jnp.sin(jnp.indices(shape, jnp.float32).prod(axis=0) + 1)
+        return jnp.sin((jnp.indices(shape, jnp.float32) + 1).prod(axis=0))
 
     up, down = wave(_LAYERS, width, 4 * width), wave(_LAYERS, 4 * width, width)
     weights = up / width**0.5, down / (4 * width) ** 0.5
