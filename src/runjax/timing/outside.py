@@ -1,24 +1,23 @@
-"""Noticing that a first call replaced or deleted arrays that the timer cannot put back.
+"""Noticing that calls changed arrays that the timer cannot put back.
 
 No search from the function could find all that it reaches, so this looks at the whole process.
 """
 
-import contextlib
 import gc
 import inspect
 import operator
 from collections import Counter, deque
 from collections.abc import Callable, Container, Iterator
-from itertools import chain
 from types import CellType, FunctionType
 from typing import Any
 
 import jax
 import numpy as np
 
-from runjax.timing import arrays
+from runjax.timing import arrays, threads
 
 _PYTHON_CLASS = 1 << 9  # the flag of a type that a class statement made
+_SAMPLE = 1000  # values of a NumPy array
 
 
 def named_by(fn: Callable[..., Any]) -> dict[str, Any]:
@@ -32,40 +31,68 @@ def named_by(fn: Callable[..., Any]) -> dict[str, Any]:
     return {**names.globals, **names.nonlocals}
 
 
-@contextlib.contextmanager
-def watch(fn: Callable[..., Any], live: list[jax.Array], saved: Container[int]) -> Iterator[None]:
-    """Raise if the block deletes one of the ``live`` arrays, or replaces one where it is kept.
+class Outside:
+    """What every container and object in the process held before the first call."""
 
-    The objects whose ids are in ``saved`` may change.
-    """
-    named = named_by(fn)
-    holders = _holders(saved)
-    contents = list(map(_contents, holders))
-    try:
-        yield
-        for array in live:
+    def __init__(self, saved: Container[int]) -> None:
+        """The objects whose ids are in ``saved`` may change."""
+        self.live = arrays.live()
+        self._holders, on_host = _everything(saved)
+        self._contents = list(map(_contents, self._holders))
+        self._samples = [(x, _sample(x)) for x in on_host if x.flags.writeable]
+
+    def require_unchanged(self, named: dict[str, Any], *, is_first: bool) -> None:
+        """``named`` are the variables by which the user knows arrays."""
+        for verb, what in self._changes(named):
+            who = "The first call" if is_first else "A later call"
+            outcome = "stopped after that one call" if is_first else "has no valid result"
+            raise ValueError(
+                f"{who} {verb} {what}, which is not among its arguments, so the timer {outcome}. "
+                "Pass it, or the object that holds it, as an argument. For example, write "
+                "measure(step, state, batch, carry=0) in place of a function that takes state "
+                "from outside."
+            )
+
+    def _changes(self, named: dict[str, Any]) -> Iterator[tuple[str, str]]:
+        for array in self.live:
             if array.is_deleted():
-                raise ValueError(_advice("deleted (donated)", _name(array, named)))
-        for name, value in named_by(fn).items():
-            if isinstance(old := named.get(name), np.ndarray | jax.Array) and old is not value:
-                raise ValueError(_advice("replaced", repr(name)))
-        ids = set(map(id, live))
-        for key, old in chain.from_iterable(map(_replaced, holders, contents)):
-            if lost := [array for array in arrays.hidden([old]) if _is_among(array, ids)]:
-                name = repr(key) if isinstance(key, str) else _name(lost[0], named)
-                raise ValueError(_advice("replaced", name))
-    finally:  # An exception's traceback would keep these, and so all that they hold, alive.
-        holders.clear()
-        contents.clear()
+                yield "deleted (donated)", _name(array, named)
+        for on_host, sample in self._samples:
+            if _sample(on_host) != sample:
+                yield "changed", _name(on_host, named)
+        ids = set(map(id, self.live))
+        for holder, before in zip(self._holders, self._contents, strict=True):
+            for key, old in _replaced(holder, before):
+                lost: list[Any] = [a for a in arrays.hidden([old]) if _is_among(a, ids)]
+                if type(holder) in (dict, list, CellType) or not threads.is_from_library(holder):
+                    lost += [leaf for leaf in arrays.leaves(old) if type(leaf) is np.ndarray]
+                if lost:
+                    yield "replaced", repr(key) if isinstance(key, str) else _name(lost[0], named)
+
+    def close(self) -> None:
+        """An exception's traceback would keep all of this alive."""
+        self.live, self._holders, self._contents, self._samples = [], [], [], []
 
 
-def _holders(saved: Container[int]) -> list[Any]:
-    everything = gc.get_objects()
-    kinds = set(filter(_can_be_assigned_to, set(map(type, everything))))
-    return [item for item in everything if type(item) in kinds and id(item) not in saved]
+def _everything(saved: Container[int]) -> tuple[list[Any], list[np.ndarray]]:
+    """The objects that can be assigned to, and the NumPy arrays."""
+    found = gc.get_objects()
+    # The garbage collector lists neither NumPy arrays, nor the dicts that hold only those.
+    inside = [x for x in gc.get_referents(*found) if type(x) is dict or type(x) is np.ndarray]
+    unlisted = {id(x): x for x in inside if not gc.is_tracked(x)}
+    unlisted |= {id(x): x for x in gc.get_referents(*unlisted.values()) if type(x) is np.ndarray}
+    found = [item for item in (*found, *unlisted.values()) if id(item) not in saved]
+    kinds = set(filter(_can_be_assigned_to, set(map(type, found))))
+    holders = [item for item in found if type(item) in kinds]
+    return holders, [item for item in found if type(item) is np.ndarray]
 
 
-def _name(array: jax.Array, named: dict[str, Any]) -> str:
+def _sample(array: np.ndarray) -> bytes:
+    """Reading every data set in the process would take too long."""
+    return array.flat[:: array.size // _SAMPLE | 1].tobytes()
+
+
+def _name(array: Any, named: dict[str, Any]) -> str:
     described = f"a {array.dtype}{list(array.shape)} array"
     for name, value in named.items():
         if value is array:
@@ -73,15 +100,6 @@ def _name(array: jax.Array, named: dict[str, Any]) -> str:
         if id(array) in arrays.reachable([value]):
             return f"{described} in {name!r}"
     return described
-
-
-def _advice(verb: str, what: str) -> str:
-    return (
-        f"The first call {verb} {what}, which is not among its arguments, so the timer stopped "
-        "after that one call. Pass it, or the object that holds it, as an argument. For example, "
-        "write measure(step, state, batch, carry=0) in place of a function that takes state from "
-        "outside."
-    )
 
 
 def _is_among(array: jax.Array, live: set[int]) -> bool:
@@ -92,7 +110,8 @@ def _is_among(array: jax.Array, live: set[int]) -> bool:
 def _can_be_assigned_to(kind: type) -> bool:
     if issubclass(kind, dict | list | deque | CellType):
         return True
-    return bool(kind.__flags__ & _PYTHON_CLASS) and arrays.is_searched(kind)
+    is_ours = arrays.package(kind) == "runjax"
+    return bool(kind.__flags__ & _PYTHON_CLASS) and arrays.is_searched(kind) and not is_ours
 
 
 def _contents(holder: Any) -> Any:

@@ -17,11 +17,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from runjax.timing import arrays
+from runjax.timing import arrays, threads
 
 _EMPTY = object()  # the content of a slot that has not been set
 _METHODS = (MethodType, BuiltinMethodType)
-_THREADING = {"threading", "_thread", "queue", "_queue", "concurrent", "multiprocessing"}
 
 
 class References(NamedTuple):
@@ -58,7 +57,7 @@ def walk(roots: Iterable[Any]) -> dict[int, Any]:
 
 
 def _has_state(kind: type) -> bool:
-    if arrays.package(kind) in _THREADING:
+    if threads.is_primitive(kind):
         return False
     return issubclass(kind, np.ndarray) or arrays.is_searched(kind)
 
@@ -88,7 +87,9 @@ def _is_extension(kind: type) -> bool:
 
 def _is_whole(item: Any) -> bool:
     """Whether an object's attributes are its own business."""
-    return isinstance(item, jax.Array | jax.Ref | Iterator)  # a file is an iterator too
+    if isinstance(item, Iterator):  # a file is one too
+        return threads.is_from_library(item)
+    return isinstance(item, jax.Array | jax.Ref)
 
 
 def _attributes(item: Any) -> dict[str, Any] | None:
@@ -100,16 +101,17 @@ def _attributes(item: Any) -> dict[str, Any] | None:
 
 
 def _is_threaded(item: Any) -> bool:
-    """Another thread may be using an object that has a lock, so it is not written back."""
+    """A library's object with a lock, such as a logger or a checkpoint manager, does output."""
     owned = (_attributes(item) or {}).values()
-    return any(arrays.package(type(value)) in _THREADING for value in owned)
+    has_lock = any(threads.is_primitive(type(value)) for value in owned)
+    return has_lock and threads.is_from_library(item) and not isinstance(item, Iterator)
 
 
 def references(item: Any) -> Iterator[References]:
     if _is_whole(item):
         return
     if isinstance(item, dict):
-        yield References(item, lambda: (*item, *dict.values(item)), partial(_fill_dict, item))
+        yield References(item, partial(as_contents, item), partial(_fill_dict, item))
     elif isinstance(item, list):
         yield References(item, partial(tuple, item), partial(list.__setitem__, item, slice(None)))
     elif isinstance(item, set | deque):
@@ -125,13 +127,25 @@ def references(item: Any) -> Iterator[References]:
         yield References(item, partial(_read_slot, item, slot), partial(_write_slot, item, slot))
 
 
+def _base(item: dict[Any, Any]) -> Any:
+    """The base class's methods also work on a subclass that forbids changes."""
+    return OrderedDict if isinstance(item, OrderedDict) else dict
+
+
+def as_contents(item: dict[Any, Any]) -> tuple[Any, ...]:
+    base = _base(item)
+    return (*base.keys(item), *base.values(item))
+
+
+def as_dict(contents: tuple[Any, ...]) -> dict[Any, Any]:
+    half = len(contents) // 2
+    return dict(zip(contents[:half], contents[half:], strict=True))
+
+
 def _fill_dict(item: dict[Any, Any], contents: tuple[Any, ...]) -> None:
-    # The base class's methods also work on a subclass that forbids changes.
-    base: Any = OrderedDict if isinstance(item, OrderedDict) else dict
-    order = contents[: len(contents) // 2]
-    values = dict(zip(order, contents[len(order) :], strict=True))
+    base = _base(item)
     base.clear(item)
-    base.update(item, values)
+    base.update(item, as_dict(contents))
 
 
 def _refill(item: set[Any] | deque[Any], contents: tuple[Any, ...]) -> None:
@@ -183,7 +197,7 @@ def value(item: Any) -> Value | None:
         case io.IOBase():  # What a call writes to a file is its output, as with print.
             is_input = not item.closed and item.seekable() and not item.writable()
             return _by_state(item, partial(_tell, item), item.seek) if is_input else None
-        case Iterator():
+        case Iterator() if threads.is_from_library(item):
             return _by_state(item, partial(_position, item), None)
     return None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from types import MethodType
 from typing import Any, NamedTuple
 
 import jax
@@ -34,6 +35,8 @@ def cost(fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], device_count: 
     """The figures for one call, as far as they can be believed."""
     if _is_wrapper(fn) and hasattr(fn, "func"):  # a jitted method of an Equinox module
         return cost(fn.func, [*fn.args, *args], {**fn.keywords, **kwargs}, device_count)
+    if isinstance(fn, MethodType) and isinstance(fn.__func__, JITTED):
+        return cost(fn.__func__, [fn.__self__, *args], kwargs, device_count)
     is_jitted = isinstance(fn, JITTED) or (_is_wrapper(fn) and hasattr(fn, "lower"))
     if not is_jitted or jax.config.jax_disable_jit:
         return _estimate(fn, device_count)

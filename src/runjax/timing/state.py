@@ -4,12 +4,14 @@ import gc
 import operator
 import sys
 from collections.abc import Container, Iterable
+from functools import cached_property, partial
+from types import FunctionType
 from typing import Any, Self
 
 import jax
 import numpy as np
 
-from runjax.timing import arrays, places
+from runjax.timing import arrays, places, threads
 from runjax.timing.present import size
 
 _MOST_BYTES = 2 * 10**9  # of NumPy arrays. A job that needs more RAM than it requested is killed.
@@ -25,11 +27,14 @@ def shared_variables() -> list[Any]:
 
 
 class _Held:
-    """A place with references: what the user put there, and what the calls should find there."""
+    """A place with references: what the user put there, and what the calls should find there.
+
+    ``primed`` adds the caches that the first call filled, and ``lent`` has copies of its arrays.
+    """
 
     def __init__(self, place: places.References) -> None:
         self.holder, self.read, self.write = place
-        self.given = self.lent = self.read()
+        self.given = self.primed = self.lent = self.read()
         self.copies: list[jax.Array] = []
 
     def holds(self, contents: tuple[Any, ...]) -> bool:
@@ -70,12 +75,19 @@ class SavedState:
     def __init__(self, roots: Iterable[Any], *, values: bool) -> None:
         self.objects = places.walk(roots)
         items = self.objects.values()
-        self._held = [_Held(place) for item in items for place in places.references(item)]
+        held = [_Held(place) for item in items for place in places.references(item)]
         found = [place for item in items if values and (place := places.value(item))]
         _require_room([place.holder for place in found])
-        self._values = [(place, place.copy()) for place in found]
+        saved = [(place, place.copy()) for place in found]
+
+        busy = places.walk(threads.held_by_other_threads())
+        self._busy = [partial(p.holds, p.given) for p in held if id(p.holder) in busy]
+        self._busy += [partial(p.equals, old) for p, old in saved if id(p.holder) in busy]
+        self._held = [place for place in held if id(place.holder) not in busy]
+        self._values = [(place, old) for place, old in saved if id(place.holder) not in busy]
         self._copies: dict[int, jax.Array] = {}
         self._carried: set[int] = set()
+        self.carried_in_place: set[int] = set()
 
     def lend(self) -> None:
         """Put new copies in place of the user's arrays."""
@@ -84,7 +96,7 @@ class SavedState:
     def _lend(self, held: list[_Held]) -> None:
         for place in held:
             place.copies = []
-            place.put(self._with_copies(place.given, place.copies))
+            place.put(self._with_copies(place.primed, place.copies))
         for place in held:
             for copy in place.copies:
                 copy.block_until_ready()
@@ -101,6 +113,38 @@ class SavedState:
             self._copies[id(item)] = item.copy()
         used.append(self._copies[id(item)])
         return used[-1]
+
+    def keep_caches(self) -> None:
+        """Let later calls find the functions and cached properties that the first call made.
+
+        A method that jits a function when it is first used would otherwise compile in every call.
+        """
+        bases = {base for kind in set(map(type, self.objects.values())) for base in kind.__mro__}
+        members = (member for base in bases for member in vars(base).items())
+        cached = {name for name, member in members if type(member) is cached_property}
+        for place in self._held:
+            if isinstance(place.holder, dict) and not place.holds(place.lent):
+                before = places.as_dict(place.lent)
+                made = {
+                    key: value
+                    for key, value in place.holder.items()
+                    if before.get(key) is None and (_is_function(value) or key in cached)
+                }
+                place.primed = places.as_contents(places.as_dict(place.primed) | made)
+                place.lent = places.as_contents(before | made)
+
+    def require_no_race(self) -> None:
+        if not all(is_unchanged() for is_unchanged in self._busy):
+            raise ValueError(
+                "An input or an NNX variable that another thread is using has changed. Putting it "
+                "back could undo that thread's work, so the timer stopped after one call. Wait "
+                "for the thread to end, or time a function that does not share objects with it."
+            )
+
+    def replace_donated(self) -> None:
+        """One entry of a comparison may donate from a state that another carries in place."""
+        held = [place for place in self._held if id(place.holder) in self.carried_in_place]
+        self._lend([p for p in held if p.holds(p.lent) and any(c.is_deleted() for c in p.copies)])
 
     def changed_objects(self) -> set[int]:
         """The ids of the objects that have changed since ``lend``."""
@@ -126,8 +170,7 @@ class SavedState:
                     raise ValueError(
                         f"The call took items from an iterator ({type(value.holder).__name__}), "
                         "which cannot be put back, so the timer stopped. Take one item, and pass "
-                        "that as the argument. To time the iterator itself, write "
-                        "measure(lambda: next(iterator))."
+                        "that as the argument. To time a data loader, make a new one in each call."
                     )
                 changes.values.append((value, saved))
         return changes
@@ -171,6 +214,12 @@ class SavedState:
                 self._require_unchanged()
         finally:
             self.restore()
+
+
+def _is_function(value: Any) -> bool:
+    """A plain, jitted or compiled function. A model is callable too, but has state of its own."""
+    is_jitted = callable(value) and hasattr(type(value), "lower")
+    return is_jitted or isinstance(value, FunctionType | partial | jax.stages.Compiled)
 
 
 def _require_room(holders: list[Any]) -> None:

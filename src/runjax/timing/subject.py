@@ -14,7 +14,7 @@ from runjax.timing import agreement, arrays, outside, places, program, traces
 from runjax.timing.carry import Carry, first_change
 from runjax.timing.compiles import CompileLog
 from runjax.timing.results import TimingWarning
-from runjax.timing.state import SavedState, shared_variables
+from runjax.timing.state import SavedState
 from runjax.timing.waiting import Waiter, block, wait_if_pending, waitable
 from runjax.timing.warnings import warning
 
@@ -38,8 +38,8 @@ class Subject:
         self.warnings: list[TimingWarning] = []
 
         arguments = [*self._given, *self._kwargs.values()]
-        variables = outside.named_by(self._fn).values()
-        named = [value for value in variables if isinstance(value, jax.Array | np.ndarray)]
+        self.named = outside.named_by(self._fn)
+        named = [x for x in self.named.values() if isinstance(x, jax.Array | np.ndarray)]
         self.inputs = [leaf for argument in arguments for leaf in arrays.leaves(argument)] + named
         block(arrays.on_device(self.inputs))
         _barrier()
@@ -67,38 +67,39 @@ class Subject:
         self._traced = self._fn.trace(*self._given, **self._kwargs)
         self._tracing = perf_counter() - start
 
-    def start(self, saved: SavedState, *, sketch: bool) -> None:
-        """Make the first call. Raises if it did something that cannot be undone."""
+    def start(self, saved: SavedState, check: Callable[[], None], *, sketch: bool) -> None:
+        """Make the first call. ``check`` raises if that did something that cannot be undone."""
         self._saved, carry = saved, self._carry
         saved.restore()
-        users = [] if self.is_pure else arrays.live()
-        block(users)
         saved.lend()
         positions = carry.positions if carry else []
         carried = {position: places.walk([self._given[position]]) for position in positions}
         state_given = carry.describe(self._given) if carry else {}
 
-        result, stored = self._call_first(users)
+        result, stored = self._call_first()
+        check()
+        saved.keep_caches()
         self._inspect(result, stored, sketch)
         changed = saved.changed_objects()
         self._is_thorough = not self.is_pure and bool(stored or changed)
         self._changes = saved.changes({key for state in carried.values() for key in state})
         if carry:
             in_place = [p for p in positions if not changed.isdisjoint(carried[p])]
+            saved.carried_in_place.update(key for p in in_place for key in carried[p])
             carry.check(self._given, result, in_place)
             carry.feed(result)
         del result, stored, carried
         saved.undo(self._changes)
+        saved.replace_donated()
         if carry:
             self._call_second(first_change(state_given, carry.describe(self._arguments())))
 
-    def _call_first(self, users: list[jax.Array]) -> tuple[Any, list[jax.Array]]:
+    def _call_first(self) -> tuple[Any, list[jax.Array]]:
         """The result, and the new arrays that are not among its leaves."""
         if self.is_pure:
             return self._time_first(list), []
         before = arrays.live()
-        with outside.watch(self._fn, users, self._saved.objects):
-            result = self._time_first(arrays.live)
+        result = self._time_first(arrays.live)
         known = set(map(id, before + arrays.leaves(result)))
         return result, [array for array in arrays.live() if id(array) not in known]
 
@@ -238,11 +239,3 @@ class Subject:
 
     def cost(self) -> program.Cost:
         return program.cost(self._fn, self._arguments(), self._kwargs, len(self.devices) or 1)
-
-
-def save(subjects: list[Subject]) -> SavedState:
-    """Save all that the calls could change and that the timer promises to put back."""
-    roots = [root for subject in subjects for root in subject.at_risk]
-    if all(subject.is_pure for subject in subjects):
-        return SavedState(roots, values=False)
-    return SavedState(roots + shared_variables(), values=True)

@@ -12,10 +12,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from runjax.timing import agreement, compiles, conditions, program, rounds, stats
+from runjax.timing import agreement, compiles, conditions, guard, program, rounds, stats
 from runjax.timing.carry import Carry, CarryOption
 from runjax.timing.results import Comparison, Timing
-from runjax.timing.subject import Subject, save
+from runjax.timing.subject import Subject
 from runjax.timing.warnings import warning
 
 _DEFAULT_BUDGET = rounds.Budget(seconds=0.25, longest=5, soon=0.08)
@@ -42,7 +42,7 @@ def measure(
 
     Every call gets the same inputs. Afterwards, the arguments, the function's ``self``, every NNX
     variable and every ``jax.Ref`` are as they were. If the first call replaces or deletes any other
-    JAX array, this raises ``ValueError`` and makes no second call.
+    array, this raises ``ValueError`` and makes no second call.
 
     With ``carry=N``, argument N of each call is the last call's result, or that result's first
     item if the function returns ``(state, more)``. ``carry=(0, 1)`` passes on the first two items.
@@ -59,15 +59,17 @@ def measure(
     call = partial(fn, *args, **keywords)
     # If fn is itself a partial, its own arguments now come first.
     feedback = None if carry is None else Carry(carry, len(args), len(call.args) - len(args))
+
+    def sample() -> Timing:
+        agree = _agreement_between_processes([subject], local)
+        [times] = rounds.sample([subject.time], allowed, agree)
+        sustained = _sustained(subject, median(times), allowed, agree)
+        timing = _timing(subject, times, stats.estimate(times), agree, flops)
+        return replace(timing, sustained=sustained, nbytes=nbytes or timing.nbytes)
+
     with compiles.listen() as log:
         subject = Subject(call, feedback, log)
-        with save([subject]) as saved:
-            subject.start(saved, sketch=False)
-            agree = _agreement_between_processes([subject], local)
-            [times] = rounds.sample([subject.time], allowed, agree)
-            sustained = _sustained(subject, median(times), allowed, agree)
-            timing = _timing(subject, times, stats.estimate(times), agree, flops)
-    return replace(timing, sustained=sustained, nbytes=nbytes or timing.nbytes)
+        return guard.run([subject], sample, sketch=False)
 
 
 def compare(
@@ -105,20 +107,20 @@ def in_turns(
     carry: CarryOption | None = None,
     check_results: bool = False,
 ) -> Comparison:
+    def sample() -> dict[str, Timing]:
+        agree = _agreement_between_processes(subjects, local)
+        all_times = rounds.sample([subject.time for subject in subjects], budget, agree)
+        return {
+            name: _timing(subject, times, stats.paired(all_times[0], times), agree)
+            for name, subject, times in zip(entries, subjects, all_times, strict=True)
+        }
+
     with compiles.listen() as log:
         subjects = [
             Subject(call, None if carry is None else Carry(carry, len(call.args)), log)
             for call in map(_as_partial, entries.values())
         ]
-        with save(subjects) as saved:
-            for subject in subjects:
-                subject.start(saved, sketch=check_results)
-            agree = _agreement_between_processes(subjects, local)
-            all_times = rounds.sample([subject.time for subject in subjects], budget, agree)
-            timings = {
-                name: _timing(subject, times, stats.paired(all_times[0], times), agree)
-                for name, subject, times in zip(entries, subjects, all_times, strict=True)
-            }
+        timings = guard.run(subjects, sample, sketch=check_results)
     for name, subject in zip(entries, subjects, strict=True):
         inputs = subject.inputs, subjects[0].inputs
         found = agreement.disagreement(subject.sketch, subjects[0].sketch, inputs)

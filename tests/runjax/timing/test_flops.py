@@ -102,6 +102,15 @@ def test_shard_map_counts_every_device_once():
             assert counted(fn, (N, N), (N, N)) == PRODUCT
 
 
+def test_a_jitted_method_is_counted():
+    class Model:
+        @partial(jax.jit, static_argnums=0)
+        def square(self, x):
+            return x @ x
+
+    assert runjax.measure(Model().square, jnp.ones((N, N)), budget=0.01).flops == PRODUCT
+
+
 def power(x, steps):
     return jax.lax.fori_loop(0, steps, lambda _, y: y @ x, x)
 

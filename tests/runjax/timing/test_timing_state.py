@@ -7,8 +7,9 @@ import itertools
 import queue
 import random
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from types import ModuleType, SimpleNamespace
 
 import jax
@@ -186,6 +187,30 @@ def test_a_replaced_variable_stops_the_timer_and_is_named(zeros):
     assert w[0] == 1
 
 
+def test_a_numpy_array_that_another_function_changes_stops_the_timer():
+    def in_place():
+        weights["w"] += 1
+
+    def replacing():
+        weights["w"] = weights["w"] + 1
+
+    for inner, verb in [(in_place, "changed"), (replacing, "replaced")]:
+        weights = {"w": np.zeros(100_000)}
+        with pytest.raises(ValueError, match=f"The first call {verb}"):
+            measure(lambda call: call(), inner)
+        assert weights["w"][0] == 1
+
+
+def test_an_array_that_only_a_later_call_replaces_is_an_error_too():
+    def accumulate():
+        if next(calls) == 2:
+            weights["w"] = weights["w"] + 1
+
+    weights, calls = {"w": jnp.zeros(3)}, itertools.count()
+    with pytest.raises(ValueError, match="A later call replaced 'w'"):
+        measure(accumulate)
+
+
 @pytest.mark.parametrize("keeps", ["nothing", "an alias", "the old value", "a history", "vars"])
 @pytest.mark.parametrize("make", [lambda: ModuleType("training"), SimpleNamespace, lambda: Box(0)])
 def test_a_replaced_array_is_noticed_wherever_it_is_kept(make, keeps):
@@ -228,6 +253,82 @@ def test_an_iterator_that_is_an_argument_loses_one_item_at_most(make):
     with pytest.raises(ValueError, match="took items from an iterator"):
         measure(lambda box: next(box.w), Box(batches))
     assert next(batches) == 1
+
+
+def test_a_loader_of_the_users_own_gives_the_same_batch_and_is_put_back():
+    class Loader:
+        def __init__(self):
+            self.lock, self.random, self.place = threading.Lock(), random.Random(0), {"step": 0}
+
+        def __iter__(self):
+            return self
+
+        def __next__(self):
+            self.place["step"] += 1
+            return self.place["step"], self.random.random()
+
+    box, seen = Box(Loader()), set()
+    measure(lambda box: seen.add(next(box.w)), box)
+    assert seen == {next(box.w)} == {next(Loader())}
+
+
+def test_what_a_method_sets_up_on_first_use_is_set_up_once():
+    class Model:
+        step = None
+
+        @cached_property
+        def table(self):
+            made.append("table")
+            return jnp.ones(3)
+
+        def train(self):
+            if self.step is None:
+                made.append("step")
+                self.step = jax.jit(lambda w, table: w + table, donate_argnums=0)
+            self.w = self.step(self.w, self.table)
+
+    model, made = Model(), []
+    model.w = jnp.zeros(3)
+    measure(model.train)
+    assert made == ["step", "table"] and list(vars(model)) == ["w"] and model.w[0] == 0
+
+
+def test_one_entry_may_carry_in_place_what_another_donates():
+    def in_place(state):
+        state["w"] = donating(state["w"])
+        return state
+
+    state = {"w": jnp.zeros(3)}
+    entries = {
+        "a": partial(in_place, state),
+        "b": partial(lambda s: {"w": donating(s["w"])}, state),
+    }
+    assert len(compare(entries, carry=0)) == 2 and state["w"][0] == 0
+
+
+@pytest.mark.parametrize("during_call", [0, 2])
+def test_another_threads_work_is_never_undone(during_call):
+    def work(box):
+        started.set()
+        go.wait()
+        box.w.append("result")
+        done.set()
+        end.wait()
+
+    def call(box):
+        if next(calls) == during_call:
+            go.set()
+            done.wait()
+
+    started, go, done, end = (threading.Event() for _ in range(4))
+    box, calls = Box([]), itertools.count()
+    thread = threading.Thread(target=work, args=[box], daemon=True)
+    thread.start()
+    started.wait()
+    with nullcontext() if during_call else pytest.raises(ValueError, match="another thread"):
+        measure(call, box)
+    end.set()
+    assert box.w == ["result"]
 
 
 def test_a_queue_that_threads_share_is_never_rewound():
