@@ -1,5 +1,7 @@
 """The periods in which a device computed, from a trace of JAX's profiler."""
 
+from __future__ import annotations
+
 import contextlib
 import tempfile
 from collections.abc import Callable, Sequence
