@@ -3,10 +3,12 @@
 import contextlib
 import gc
 import logging
+import operator
 import weakref
-from collections.abc import Iterable
+from collections.abc import Collection, Container, Iterable
 from enum import Enum
 from functools import partial
+from itertools import compress
 from numbers import Number
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
@@ -110,6 +112,15 @@ def opaque(values: Iterable[Any]) -> list[Any]:
         if not callable(value) or hidden([value]):
             found.append(value)
     return found
+
+
+def of_types(items: list[Any], kinds: Container[type]) -> list[Any]:
+    """The items of exactly those types. No Python code runs for each of a million items."""
+    return list(compress(items, map(kinds.__contains__, map(type, items))))
+
+
+def are_identical(these: Collection[Any], those: Collection[Any]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
 def package(kind: type) -> str:

@@ -3,11 +3,12 @@
 No search from the function could find all that it reaches, so this looks at the whole process.
 """
 
+import contextlib
 import gc
 import inspect
-import operator
 from collections import Counter, deque
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import chain, filterfalse
 from types import CellType, FunctionType
 from typing import Any
 
@@ -17,6 +18,7 @@ import numpy as np
 from runjax.timing import arrays, threads
 
 _PYTHON_CLASS = 1 << 9  # the flag of a type that a class statement made
+_GROUP = 100  # holders
 _SAMPLE = 1000  # values of a NumPy array
 
 
@@ -31,14 +33,29 @@ def named_by(fn: Callable[..., Any]) -> dict[str, Any]:
     return {**names.globals, **names.nonlocals}
 
 
+class _Group:
+    """Some holders and their contents. Most groups stay the same, and are checked at once."""
+
+    def __init__(self, holders: list[Any]) -> None:
+        self._holders = holders
+        self._all = gc.get_referents(*holders)
+        self._each = [x.copy() if type(x) is dict else gc.get_referents(x) for x in holders]
+
+    def suspects(self) -> Iterable[tuple[Any, Any]]:
+        if arrays.are_identical(gc.get_referents(*self._holders), self._all):
+            return ()
+        return zip(self._holders, self._each, strict=True)
+
+
 class Outside:
     """What every container and object in the process held before the first call."""
 
     def __init__(self, saved: Container[int]) -> None:
         """The objects whose ids are in ``saved`` may change."""
-        self.live = arrays.live()
-        self._holders, on_host = _everything(saved)
-        self._contents = list(map(_contents, self._holders))
+        self._live = arrays.live()
+        holders, on_host = _everything(saved)
+        with _no_collections():
+            self._groups = [_Group(holders[i : i + _GROUP]) for i in range(0, len(holders), _GROUP)]
         self._samples = [(x, _sample(x)) for x in on_host if x.flags.writeable]
 
     def require_unchanged(self, named: dict[str, Any], *, is_first: bool) -> None:
@@ -54,14 +71,14 @@ class Outside:
             )
 
     def _changes(self, named: dict[str, Any]) -> Iterator[tuple[str, str]]:
-        for array in self.live:
+        for array in self._live:
             if array.is_deleted():
                 yield "deleted (donated)", _name(array, named)
         for on_host, sample in self._samples:
             if _sample(on_host) != sample:
                 yield "changed", _name(on_host, named)
-        ids = set(map(id, self.live))
-        for holder, before in zip(self._holders, self._contents, strict=True):
+        ids = set(map(id, self._live))
+        for holder, before in chain.from_iterable(map(_Group.suspects, self._groups)):
             for key, old in _replaced(holder, before):
                 lost: list[Any] = [a for a in arrays.hidden([old]) if _is_among(a, ids)]
                 if type(holder) in (dict, list, CellType) or not threads.is_from_library(holder):
@@ -71,20 +88,34 @@ class Outside:
 
     def close(self) -> None:
         """An exception's traceback would keep all of this alive."""
-        self.live, self._holders, self._contents, self._samples = [], [], [], []
+        self._live, self._groups, self._samples = [], [], []
 
 
 def _everything(saved: Container[int]) -> tuple[list[Any], list[np.ndarray]]:
     """The objects that can be assigned to, and the NumPy arrays."""
     found = gc.get_objects()
     # The garbage collector lists neither NumPy arrays, nor the dicts that hold only those.
-    inside = [x for x in gc.get_referents(*found) if type(x) is dict or type(x) is np.ndarray]
-    unlisted = {id(x): x for x in inside if not gc.is_tracked(x)}
-    unlisted |= {id(x): x for x in gc.get_referents(*unlisted.values()) if type(x) is np.ndarray}
-    found = [item for item in (*found, *unlisted.values()) if id(item) not in saved]
+    inside = arrays.of_types(gc.get_referents(*found), {dict, np.ndarray})
+    unlisted = list(filterfalse(gc.is_tracked, inside))
+    unlisted += arrays.of_types(gc.get_referents(*unlisted), {np.ndarray})
+    unlisted = list({id(item): item for item in unlisted}.values())
     kinds = set(filter(_can_be_assigned_to, set(map(type, found))))
-    holders = [item for item in found if type(item) in kinds]
-    return holders, [item for item in found if type(item) is np.ndarray]
+    holders = [item for item in arrays.of_types(found + unlisted, kinds) if id(item) not in saved]
+    return holders, [
+        item for item in arrays.of_types(unlisted, {np.ndarray}) if id(item) not in saved
+    ]
+
+
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """Making so many small lists would start the garbage collector again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _sample(array: np.ndarray) -> bytes:
@@ -114,21 +145,15 @@ def _can_be_assigned_to(kind: type) -> bool:
     return bool(kind.__flags__ & _PYTHON_CLASS) and arrays.is_searched(kind) and not is_ours
 
 
-def _contents(holder: Any) -> Any:
-    if type(holder) is dict:
-        return holder.copy()
-    return gc.get_referents(holder)
-
-
 def _replaced(holder: Any, before: Any) -> Iterator[tuple[Any, Any]]:
     """What a holder has lost, each after its key if it had one."""
     if type(holder) is dict:
         now = holder.copy()  # another thread may be changing it
-        if len(now) != len(before) or not all(map(operator.is_, now.values(), before.values())):
+        if not arrays.are_identical(now.values(), before.values()):
             yield from ((key, old) for key, old in before.items() if now.get(key) is not old)
         return
     after = gc.get_referents(holder)
-    if len(after) == len(before) and all(map(operator.is_, after, before)):
+    if arrays.are_identical(after, before):
         return
     # Python moves an object's attributes into a dict when something first asks for that dict.
     known = set(map(id, before))

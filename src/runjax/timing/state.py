@@ -1,7 +1,6 @@
 """Keeping what the user gave the timer as it was, during the calls and after them."""
 
 import gc
-import operator
 import sys
 from collections.abc import Container, Iterable
 from functools import cached_property, partial
@@ -23,7 +22,7 @@ def shared_variables() -> list[Any]:
     wanted = (jax.Ref, nnx.Variable, nnx.Module) if nnx else (jax.Ref,)
     everything = gc.get_objects()
     kinds = {kind for kind in set(map(type, everything)) if issubclass(kind, wanted)}
-    return [item for item in everything if type(item) in kinds] if kinds else []
+    return arrays.of_types(everything, kinds)
 
 
 class _Held:
@@ -38,8 +37,7 @@ class _Held:
         self.copies: list[jax.Array] = []
 
     def holds(self, contents: tuple[Any, ...]) -> bool:
-        now = self.read()
-        return len(now) == len(contents) and all(map(operator.is_, now, contents))
+        return arrays.are_identical(self.read(), contents)
 
     def put(self, contents: tuple[Any, ...]) -> None:
         if not self.holds(contents):
@@ -106,7 +104,7 @@ class SavedState:
             if not any(issubclass(kind, tuple | jax.Array) for kind in set(map(type, item))):
                 return item
             parts = [self._with_copies(part, used) for part in item]
-            return item if all(map(operator.is_, parts, item)) else tuple.__new__(type(item), parts)
+            return item if arrays.are_identical(parts, item) else tuple.__new__(type(item), parts)
         if not arrays.is_live(item):
             return item
         if id(item) not in self._copies or self._copies[id(item)].is_deleted():
