@@ -13,7 +13,6 @@ set -e
 # On Slurm's signal, create a stop file. Its name is new for each task and each restart.
 stop_file="stop-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}"
 trap 'touch "$stop_file"' USR1
-trap 'rm -f "$stop_file"' EXIT
 
 CLUSTER_MODULES_LINE
 CLUSTER_ACTIVATE_LINE
@@ -30,6 +29,7 @@ srun --export=ALL CLUSTER_PYTHON resume.py \
 while kill -0 $! 2> /dev/null; do wait $! || true; done
 status=0
 wait $! || status=$?
+rm -f "$stop_file"
 
 if [ "$status" != 75 ]; then  # 75 means that it stopped early, and has saved
     exit "$status"
