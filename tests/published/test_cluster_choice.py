@@ -23,7 +23,8 @@ CHOOSE = """cluster => {
 # With every tab and fold open, and without the practice cluster's output or the form.
 TEXT = """() => {
   const article = document.querySelector("article").cloneNode(true);
-  const unseen = "[data-if][hidden], #runjax-setup, .go, .cell_output, svg";
+  const output = ".go, .cell_output, .runjax-block:has(.runjax-recorded)";
+  const unseen = `[data-if][hidden], #runjax-setup, ${output}, svg`;
   for (const part of article.querySelectorAll(unseen)) part.remove();
   return article.textContent.replace(/\\s+/g, " ");
 }"""
